@@ -8,14 +8,15 @@ if TYPE_CHECKING:
     from asrlab.corpora import load_corpus
     from asrlab.masks import Context
     from asrlab.metrics import error_rate
-    from asrlab.models import evaluate, load
+    from asrlab.models import Search, evaluate, load
     from asrlab.presets import train
 
-__all__ = ["Context", "error_rate", "evaluate", "load", "load_audio", "load_corpus", "train"]
+__all__ = ["Context", "Search", "error_rate", "evaluate", "load", "load_audio", "load_corpus", "train"]
 
 # Resolved on first use, so that `asrlab --help` and `import asrlab.losses` load only what they need.
 _HOMES = {
     "Context": "masks",
+    "Search": "models",
     "error_rate": "metrics",
     "evaluate": "models",
     "load": "models",

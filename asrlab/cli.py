@@ -6,7 +6,7 @@ import os
 import sys
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -52,10 +52,13 @@ def _parser() -> argparse.ArgumentParser:
     train.add_argument("--steps", type=int, help="default: the preset's")
     train.add_argument("--seed", type=int, default=0)
     train.add_argument("--size", default="classroom", help="classroom (the default) or paper")
+    train.add_argument("--subwords", type=int, metavar="N", help="learn N subwords in place of characters")
 
     evaluate = command("evaluate", _evaluate)
     evaluate.add_argument("corpus", help="a name or a path")
     evaluate.add_argument("--part", choices=["train", "dev", "test"], help="default: test")
+    evaluate.add_argument("--times", metavar="MODEL", help="count word delays from this model's alignments")
+    evaluate.add_argument("--errors", action="store_true", help="show each wrong transcript word by word")
 
     corpus = command("corpus", _corpus)
     corpus.add_argument("corpus", help="a name or a path")
@@ -66,6 +69,10 @@ def _parser() -> argparse.ArgumentParser:
         )
         listener.add_argument("--int8", action="store_true", help="makes a large model faster on a CPU")
         listener.add_argument("--suppression", type=float, metavar="GAMMA", help="suppress weak attention")
+        listener.add_argument(
+            "--search", help="greedy, prefix, attention, joint, triggered, rescore or transducer"
+        )
+        listener.add_argument("--beam", type=int, help="hypotheses kept; for a CTC model, implies prefix")
         window = listener.add_argument_group("window, in encoder frames (default: the model's own)")
         window.add_argument("--chunk", type=int, help="chunk length; 1 gives a sliding window")
         window.add_argument("--left", type=int, help="frames seen before the chunk (default: all)")
@@ -89,14 +96,18 @@ def _lab(arguments: argparse.Namespace) -> int:
 def _transcribe(arguments: argparse.Namespace) -> int:
     """Print a line of text for each audio file."""
     context, model, status = _context(arguments), _model(arguments), 0
+    search = _search(arguments, model)
     for path in arguments.files:
         try:
-            heard = model.transcribe(path, context)
+            heard = model.transcribe(path, context, search)
         except (OSError, ValueError) as error:
             _complain(error)
             status = 1
             continue
-        as_json = {"path": path, "text": heard.text, "words": [asdict(word) for word in heard.words]}
+        words = [
+            asdict(word) | {"available": at} for word, at in zip(heard.words, heard.available, strict=True)
+        ]
+        as_json = {"path": path, "text": heard.text, "words": words}
         print(json.dumps(as_json) if arguments.json else heard.text, flush=True)
     return status
 
@@ -104,6 +115,8 @@ def _transcribe(arguments: argparse.Namespace) -> int:
 def _train(arguments: argparse.Namespace) -> None:
     """Train a preset into a folder, or resume the run that is there."""
     preset = asrlab.presets.preset(arguments.preset, arguments.size)
+    if arguments.subwords is not None:
+        preset = replace(preset, subwords=arguments.subwords)
     options = {"steps": arguments.steps, "seed": arguments.seed, "device": arguments.device}
     card = asrlab.train(preset, arguments.corpus, arguments.out, **options).card
     print(f"Saved in {arguments.out}: {card['steps']:,} steps in {card['seconds']:.0f} s on {card['device']}")
@@ -113,19 +126,28 @@ def _train(arguments: argparse.Namespace) -> None:
 
 def _evaluate(arguments: argparse.Namespace) -> None:
     """Score a model on a corpus's test part."""
+    from asrlab.models import report
+
     context, corpus = _context(arguments), asrlab.load_corpus(arguments.corpus)
     if arguments.part and arguments.part not in corpus.parts:
         raise ValueError(f"{corpus.name}: the corpus has no {arguments.part} part")
     model, began = _model(arguments), time.monotonic()
-    scores = asrlab.evaluate(model, corpus.parts[arguments.part] if arguments.part else corpus, context)
-    if not arguments.json:
-        print(f"{scores}; look-ahead: {model.look_ahead(context)}")
-        return
-    rates = {"wer": float(scores.wer), "cer": float(scores.cer), "utterances": len(scores.references)}
-    edits = {kind: getattr(scores.wer, kind) for kind in ("substitutions", "deletions", "insertions")}
-    sizes = {"words": sum(scores.wer.utterance_lengths), "seconds": scores.seconds}
-    setting = {"context": context or model.config.context, "elapsed": time.monotonic() - began}
-    print(json.dumps(rates | edits | sizes | setting, default=asdict))
+    search, times = (
+        _search(arguments, model),
+        asrlab.load(arguments.times, arguments.device) if arguments.times else None,
+    )
+    scores = asrlab.evaluate(
+        model, corpus.parts[arguments.part] if arguments.part else corpus, context, search, times
+    )
+    if arguments.json:
+        setting = {
+            "context": context or model.config.context,
+            "search": search,
+            "elapsed": time.monotonic() - began,
+        }
+        print(json.dumps(report.as_json(scores, arguments.errors) | setting, default=asdict))
+    else:
+        print(report.as_text(scores, model, context, search, arguments.errors))
 
 
 def _corpus(arguments: argparse.Namespace) -> int:
@@ -164,6 +186,17 @@ def _model(arguments: argparse.Namespace) -> Any:
 def _context(arguments: argparse.Namespace) -> "asrlab.Context | None":
     window = (arguments.chunk, arguments.left, arguments.right, arguments.peek, arguments.history)
     return None if window == (None, None, 0, 0, "keep") else asrlab.Context(*window)
+
+
+def _search(arguments: argparse.Namespace, model: Any) -> "asrlab.Search":
+    search = model.config.searching(arguments.search)
+    if arguments.beam is None:
+        return search
+    if arguments.search == "greedy":
+        raise ValueError("greedy decoding has no beam; use --search prefix")
+    return replace(
+        search, method="prefix" if search.method == "greedy" else search.method, beam=arguments.beam
+    )
 
 
 def _complain(problem: object) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 PACKAGE = Path(__file__).parents[1] / "asrlab"
 ORDER = [
-    *("paths", "files", "devices"),
+    *("paths", "files", "settings", "devices"),
     *("masks", "stages", "audio", "losses", "blocks", "search"),
     *("corpora", "metrics", "models", "training", "presets"),
     *("views", "lab", "cli", "__main__", "__init__"),

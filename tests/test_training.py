@@ -1,6 +1,7 @@
 import json
 from dataclasses import dataclass, replace
 from itertools import islice, repeat
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -11,7 +12,7 @@ from asrlab.corpora import Characters, Corpus
 from asrlab.models import save
 from asrlab.presets.folder import claim
 from asrlab.stages import Frames
-from asrlab.training import Batches, Batching, Examples, Muon, Plan, consistency_term, fit
+from asrlab.training import Batches, Batching, Encoded, Examples, Muon, Plan, consistency_term, fit
 
 
 def train(*arguments, **options):
@@ -73,7 +74,8 @@ def test_consistency_is_the_divergence_from_the_other_view():
         torch.distributions.Categorical(logits=logits[0, :3]),
         torch.distributions.Categorical(logits=logits[1, :3]),
     )
-    term = consistency_term(Frames(logits, torch.tensor([3, 3])), None)
+    model = SimpleNamespace(head=torch.nn.Identity())
+    term = consistency_term(Encoded(model, None, Frames(logits, torch.tensor([3, 3]))))
     assert_close(term[0], torch.distributions.kl_divergence(views[1], views[0]).sum())
     assert not torch.autograd.grad(term[0], logits)[0][1].any()
 

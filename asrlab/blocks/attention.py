@@ -80,6 +80,8 @@ class SelfAttention(Windowed):
             cache = replace(cache, parts=(*cache.parts, *self.prepare(cache.parts[0].detach())[2:]))
         if self._can_fuse(cache):
             mixed = self._attend_fused(cache, outputs, context)
+        elif context.blockwise and context.left is not None and context.left <= 2 * context.size:
+            mixed = self._attend_by_chunk(cache, outputs, context)
         elif len(outputs) <= QUERIES_AT_ONCE:
             mixed = self._attend(cache, outputs, context)
         else:
@@ -122,6 +124,31 @@ class SelfAttention(Windowed):
         """[B, H, Q, d] for the queries at `rows`."""
         values = _heads(cache, _columns(cache, rows, context), parts=slice(3, None, 2))
         return self._weigh(cache, rows, context, self.suppression) @ values
+
+    def _attend_by_chunk(self, cache: Cache, rows: range, context: Context) -> Tensor:
+        """The same for a short history: each chunk, after a copy of that history, is a row of a batch."""
+        past, chunks = (context.left or 0) - context.recomputed, len(rows) // context.size
+        starts = context.slots(cache.arange(rows)[:: context.size]).frame
+        frames = starts[:, None] + cache.arange(range(-past, context.size))
+        earlier = context.position(frames[:, :past].clamp(min=0)).flatten() - cache.start
+
+        def by_chunk(values: Tensor) -> Tensor:
+            return values.reshape(
+                len(values) * chunks, -1 if values.shape[1] else 0, *values.shape[2:]
+            ).transpose(1, 2)
+
+        keys, values = (
+            torch.cat([by_chunk(history.index_select(1, earlier)), by_chunk(cache.take(rows, part))], dim=2)
+            for part, history in zip(
+                (2, 3), cache.parts[-2:], strict=True
+            )  # detached twins, if there are any
+        )
+        queries, bias, columns = by_chunk(cache.take(rows, part=1)), None, range(frames.shape[1])
+        if self.relative is not None:
+            queries, bias = self.relative(queries, columns[past:], columns, Context())
+        mask = cache.is_real(frames.flatten()).view(-1, 1, 1, len(columns))
+        mixed = attention_weights(queries, keys, mask, bias, self.suppression) @ values
+        return mixed.unflatten(0, (-1, chunks)).transpose(1, 2).flatten(2, 3)
 
     def _weigh(self, cache: Cache, rows: range, context: Context, suppression: float | None) -> Tensor:
         columns = _columns(cache, rows, context)

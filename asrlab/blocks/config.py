@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal, get_args, get_origin, get_type_hints
+from typing import Literal, get_args
 
 import torch.nn.functional as F
 from torch import Tensor
+
+from asrlab.settings import check_fields
 
 Part = Literal["ff", "ff/2", "att", "conv", "lightconv", "att|conv", "lstm", "blstm", "norm"]
 FrontEnd = Literal["conv", "speech-transformer", "vgg", "stack", "interleaved", "separable"]
@@ -31,6 +33,7 @@ class EncoderConfig:
         channels: of the front end's convolutions.
         attention_2d: how many of its 2D-attention modules follow the "speech-transformer" front end.
         stack: the "stack" front end joins this many feature frames, and moves on by this many.
+        pool: the frames that each of the "vgg" front end's two blocks pools into one.
         halve_before: the layers that begin with convolutions that halve the frame rate.
     """
 
@@ -51,18 +54,12 @@ class EncoderConfig:
     channels: int = 32
     attention_2d: int = 0
     stack: tuple[int, int] = (4, 3)
+    pool: tuple[int, int] = (3, 2)
     halve_before: tuple[int, ...] = ()
     dropout: float = 0.1
 
     def __post_init__(self) -> None:
-        for name, kind in get_type_hints(EncoderConfig).items():
-            value, least = getattr(self, name), 0 if name == "attention_2d" else 1
-            if get_origin(kind) is tuple:
-                object.__setattr__(self, name, tuple(value))
-            elif get_origin(kind) is Literal and value not in get_args(kind):
-                raise ValueError(f"{name} is one of {', '.join(get_args(kind))}, not {value!r}")
-            elif kind is int and (not isinstance(value, int) or value < least):
-                raise ValueError(f"{name} must be a whole number, {least} or more, not {value!r}")
+        check_fields(self, may_be_zero=["attention_2d"])
         if not self.block or not set(self.block) <= set(get_args(Part)):
             raise ValueError(f"a block is made of {', '.join(get_args(Part))}, not {self.block}")
         if self.width % self.heads or self.width % 2:
@@ -75,6 +72,8 @@ class EncoderConfig:
             raise ValueError("attention_2d belongs to the front end 'speech-transformer'")
         if len(self.stack) != 2 or min(self.stack) < 1:
             raise ValueError(f"stack is a count of frames and a stride, each 1 or more, not {self.stack}")
+        if len(self.pool) != 2 or min(self.pool) < 1:
+            raise ValueError(f"pool is two counts of frames, each 1 or more, not {self.pool}")
         if not set(self.halve_before) <= set(range(self.layers)):
             raise ValueError(
                 f"halve_before must name layers from 0 to {self.layers - 1}, not {self.halve_before}"

@@ -1,7 +1,8 @@
 """The encoder: a chain of stages from samples to frames, most often one every 40 ms."""
 
 import math
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Container, Iterator
+from functools import cache
 from typing import Any, NamedTuple
 
 import torch
@@ -96,17 +97,30 @@ class Encoder(Chain):
                 layer += 1
             frames, _ = stage(frames, own)
 
-    def look_ahead(self, context: Window) -> LookAhead:
-        """How long a stream's frames wait for future audio, worked out from what each stage needs."""
+    def arrivals(self, context: Window) -> Callable[[int], float]:
+        """For a bounded window: a function from a frame to the seconds of audio that it needs."""
+        period = self._period(context)
+        samples = cache(lambda frame: (self.needs(frame, context).last or 0) + 1)
+        return lambda frame: (samples(frame % period) + frame // period * period * self.stride) / SAMPLE_RATE
+
+    def look_ahead(self, context: Window, later: int = 0, block: int = 1) -> LookAhead:
+        """How long a stream's frames wait for future audio, worked out from what each stage needs.
+
+        A search adds to that if it takes frames a `block` at a time, or waits for `later` ones.
+        """
         if self.needs(0, context).last is None:
             return LookAhead(math.inf, math.inf)
-        period = math.lcm(*(each.chunk or 1 for each in self.blocks.contexts(context)))
+        period, arrival = math.lcm(self._period(context), block), self.arrivals(context)
         if period > 10_000:
             raise ValueError(f"these chunks repeat only every {period:,} frames, past the limit of 10,000")
         waits = [
-            (self.needs(frame, context).last or 0) + 1 - (frame + 1) * self.stride for frame in range(period)
+            round(SAMPLE_RATE * arrival((frame // block + 1) * block - 1 + later)) - (frame + 1) * self.stride
+            for frame in range(period)
         ]
         return LookAhead(1000 * sum(waits) / period / SAMPLE_RATE, 1000 * max(waits) / SAMPLE_RATE)
+
+    def _period(self, context: Window) -> int:
+        return math.lcm(*(each.chunk or 1 for each in self.blocks.contexts(context)))
 
     def receptive_field(self, frame: int, context: Window) -> list[Span]:
         """The samples that one output frame draws on, through none of the layers, the top one, and so on.

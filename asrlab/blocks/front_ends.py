@@ -24,7 +24,7 @@ def front_end(bands: int, config: EncoderConfig) -> Chain:
             *[replace(_HALVE, batch_norm=True)] * 2,
             *[partial(Attention2D, heads=config.heads)] * config.attention_2d,
         ],
-        "vgg": [_CAUSAL, _CAUSAL, partial(MaxPool, frames=3), _CAUSAL, _CAUSAL, partial(MaxPool, frames=2)],
+        "vgg": [step for n in config.pool for step in (_CAUSAL, _CAUSAL, partial(MaxPool, frames=n))],
         "interleaved": [Kernel((3, 7), (1, 2), batch_norm=True), Kernel((3, 5), (2, 2), batch_norm=True)],
         "separable": [replace(_HALVE, round_up=True), *[replace(_HALVE, round_up=True, separable=True)] * 2],
     }

@@ -1,9 +1,10 @@
-"""Byte-pair subwords, as published models use."""
+"""Byte-pair subwords."""
 
+import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 _UNKNOWN = "<unk>"
 
@@ -17,6 +18,22 @@ class Subwords:
 
     symbols: tuple[str, ...]
     merges: tuple[str, ...]
+
+    @classmethod
+    def from_texts(cls, texts: Iterable[str], size: int) -> Self:
+        """`size` pieces: the characters, then the commonest pairs. Fewer if every word is whole by then."""
+        from tokenizers import Tokenizer, models, trainers
+
+        learner, words = Tokenizer(models.BPE()), ("▁" + word for text in texts for word in text.split())
+        learner.train_from_iterator(words, trainers.BpeTrainer(vocab_size=size, show_progress=False))
+        learned = json.loads(learner.to_str())["model"]
+        if not learned["merges"]:
+            raise ValueError(
+                f"{size} subwords are too few: the characters alone take {len(learned['vocab'])}"
+            )
+        return cls(
+            tuple(sorted(learned["vocab"], key=learned["vocab"].get)), tuple(map(" ".join, learned["merges"]))
+        )
 
     def __len__(self) -> int:
         return len(self.symbols) + 1

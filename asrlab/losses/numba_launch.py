@@ -24,9 +24,7 @@ def helper(function: Function, **options: Any) -> Function:
     return numba.njit(error_model="numpy", **options)(function)
 
 
-def kernel(function: Function) -> Function:
-    """Compile a `prange` loop on first use, to be called with contiguous tensors, on torch's thread count."""
-    compiled: Any = numba.njit(parallel=True, nogil=True)(function)
+def _cached(compiled: Any) -> Function:
     # Left to itself, Numba would cache inside the installed package.
     settings: Any = numba.config
     chosen = settings.CACHE_DIR
@@ -34,6 +32,17 @@ def kernel(function: Function) -> Function:
     with suppress(RuntimeError):  # raised when there is no folder to write to; then each process compiles
         compiled.enable_caching()
     settings.CACHE_DIR = chosen
+    return compiled
+
+
+def serial_kernel(function: Function) -> Function:
+    """Compile a function of arrays on first use."""
+    return _cached(numba.njit(nogil=True, error_model="numpy")(function))
+
+
+def kernel(function: Function) -> Function:
+    """Compile a `prange` loop on first use, to be called with contiguous tensors, on torch's thread count."""
+    compiled = _cached(numba.njit(parallel=True, nogil=True)(function))
 
     def launch(*arguments: Any) -> None:
         threads = torch.get_num_threads()

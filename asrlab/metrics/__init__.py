@@ -1,5 +1,6 @@
-"""How good a transcript is."""
+"""How good a transcript is, and how late."""
 
+from asrlab.metrics.delays import Delays, word_delays
 from asrlab.metrics.errors import ErrorRate, MarkedWord, error_rate, mark_errors
 
-__all__ = ["ErrorRate", "MarkedWord", "error_rate", "mark_errors"]
+__all__ = ["Delays", "ErrorRate", "MarkedWord", "error_rate", "mark_errors", "word_delays"]

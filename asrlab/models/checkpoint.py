@@ -15,7 +15,9 @@ from asrlab.blocks.linear import Int8Linear
 from asrlab.files import read_json, write_atomically
 from asrlab.masks import Context
 from asrlab.models.config import ModelConfig
+from asrlab.models.heads import DecoderConfig, TransducerConfig
 from asrlab.models.recogniser import Recogniser
+from asrlab.models.searches import Search
 
 FORMAT = "asrlab-model"
 VERSION = 1
@@ -58,6 +60,8 @@ def read_checkpoint(folder: Path) -> Recogniser:
         window = fields["context"]
         context = Context(**window) if isinstance(window, dict) else tuple(Context(**each) for each in window)
         parts = {"encoder": EncoderConfig(**fields["encoder"]), "context": context}
+        values = {"decoder": DecoderConfig, "transducer": TransducerConfig, "search": Search}
+        parts |= {name: kind(**fields[name]) for name, kind in values.items() if fields.get(name)}
         tokens = {name: tuple(fields[name]) for name in ("symbols", "merges")}
         model = Recogniser.empty(ModelConfig(**fields | parts | tokens))
         weights = safetensors.torch.load(content)

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field, replace
 
 from asrlab.blocks import EncoderConfig
 from asrlab.masks import Context, Window
+from asrlab.models.heads import DecoderConfig, TransducerConfig
+from asrlab.models.searches import Search, methods
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,8 @@ class ModelConfig:
         merges: for subwords, how they are joined from characters.
         lag: the seconds by which it writes words late. Word times are moved back by this.
         tail: seconds of silence added to the audio, so that a late model can finish its last word.
+        ctc, decoder, transducer: its heads.
+        search: how it decodes when a call does not say.
     """
 
     encoder: EncoderConfig
@@ -27,12 +31,28 @@ class ModelConfig:
     merges: tuple[str, ...] = ()
     lag: float = 0.0
     tail: float = 0.0
+    ctc: bool = True
+    decoder: DecoderConfig | None = None
+    transducer: TransducerConfig | None = None
+    search: Search = field(default_factory=Search)
 
     def __post_init__(self) -> None:
         if not isinstance(self.longest, int) or self.longest < 50:
             raise ValueError(f"longest must be 50 frames or more, not {self.longest!r}")
         if not (abs(self.lag) <= 10 and 0 <= self.tail <= 10):
             raise ValueError(f"lag and tail are limited to 10 s, not {self.lag!r} and {self.tail!r}")
+        if self.decoder and self.decoder.attention == "triggered" and not self.ctc:
+            raise ValueError("triggered attention needs a CTC head for its triggers")
+        self.searching(None)
+
+    def searching(self, asked: Search | str | None) -> Search:
+        """The search to run: the one asked for, or the default with another method, or the default."""
+        search = replace(self.search, method=asked) if isinstance(asked, str) else asked or self.search  # type: ignore[arg-type]
+        if search.method not in methods(self):
+            raise ValueError(
+                f"this model's heads allow the search {' or '.join(methods(self))}, not {search.method}"
+            )
+        return search
 
     def window(self, asked: Window | None) -> Window:
         """The window to run under: the one asked for or else the default, its past bounded by `longest`."""

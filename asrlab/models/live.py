@@ -8,7 +8,9 @@ from torch import Tensor
 from asrlab.audio import SAMPLE_RATE, Audio, as_wave
 from asrlab.masks import Window
 from asrlab.models.long_audio import PIECE
-from asrlab.models.transcript import Speller, Transcript
+from asrlab.models.searches import Search
+from asrlab.models.segments import SegmentedSearch
+from asrlab.models.transcript import Transcript
 from asrlab.stages import Stream
 
 if TYPE_CHECKING:
@@ -16,27 +18,51 @@ if TYPE_CHECKING:
 
 
 class LiveTranscriber:
-    """Audio in pieces of any length. Letters are only ever added, never taken back."""
+    """Audio in pieces of any length. Greedy decoding only adds letters; a beam may revise its last words."""
 
-    def __init__(self, model: "Recogniser", context: Window) -> None:
-        self.model, self.context = model, context
+    def __init__(self, model: "Recogniser", context: Window, search: Search) -> None:
+        self.model, self.context, self.search = model, context, search
         self._frames, self._samples = Stream(model.encoder, context), 0
-        self._speller = Speller(model.tokens, model.encoder.frame_ms, model.config.lag)
+        if model.head is None and model.transducer is None:
+            raise ValueError("this model cannot stream: its decoder reads the whole utterance")
+        self._speller, self._transcript = model.speller(context), Transcript("", ())
+        self._segments = None if search.method == "greedy" else SegmentedSearch(model, search)
+        self._waits_for_end = model.encoder.needs(0, context).last is None
+        self._held, self._finished = [torch.zeros(0)], False
 
     def push(self, samples: Audio) -> Transcript:
         """Hear more mono samples at 16 kHz, and return the transcript so far."""
+        if self._finished:
+            raise ValueError("this stream has finished; start a new one")
         for piece in as_wave(samples).split(PIECE):
             self._samples += len(piece)
-            transcript = self._hear(piece, last=False)
-        return transcript
+            if self._waits_for_end:
+                self._held.append(piece.to("cpu", copy=True))
+            else:
+                self._hear(piece, last=False)
+        return self._transcript
 
     def finish(self) -> Transcript:
         """End the audio, and return the whole transcript."""
-        if self._frames.finished:
-            return self._speller.extend([], self._samples / SAMPLE_RATE)
-        return self._hear(torch.zeros(self.model.tail_for(self._samples)), last=True)
+        if not self._finished and self._waits_for_end:
+            self._transcript = self.model.transcribe(torch.cat(self._held), self.context, self.search)
+        elif not self._finished:
+            self._hear(torch.zeros(self.model.tail_for(self._samples)), last=True)
+        self._finished = True
+        return self._transcript
 
     @torch.inference_mode()
-    def _hear(self, wave: Tensor, last: bool) -> Transcript:
-        frames = self._frames.push(wave.to(self.model.head.weight)[None], last)[0]
-        return self._speller.extend(self.model.head(frames).argmax(-1).tolist(), self._samples / SAMPLE_RATE)
+    def _hear(self, wave: Tensor, last: bool) -> None:
+        frames, seconds = (
+            self._frames.push(self.model.place(wave)[None], last)[0],
+            self._samples / SAMPLE_RATE,
+        )
+        if not len(frames) and not last:
+            return
+        if self._segments is None:
+            self._transcript = self._speller.extend(self.model.ctc(frames).argmax(-1).tolist(), seconds)
+            return
+        for start, (best, *_) in self._segments.push(frames, last):
+            self._speller.add(best, start, seconds, self.search.restarts)
+        start, (best, *_) = self._segments.current
+        self._transcript = self._speller.fork().add(best, start, seconds, self.search.restarts).transcript()

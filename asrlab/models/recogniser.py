@@ -1,41 +1,58 @@
-"""An encoder with a CTC head: transcribe, align, stream, and look inside."""
+"""An encoder with its heads: transcribe, align, stream, and look inside."""
 
+import math
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import replace
-from itertools import pairwise
 from typing import Any, Self
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from torch.nn.utils.rnn import pad_sequence
 
 from asrlab.audio import SAMPLE_RATE, Audio, as_wave
 from asrlab.blocks import AttentionMaps, Encoder, LookAhead, SelfAttention
 from asrlab.corpora import Characters, Subwords, normalise
-from asrlab.losses import forced_align
 from asrlab.masks import Context, Window
+from asrlab.models import alignment
 from asrlab.models.attention import choose_maps
 from asrlab.models.config import ModelConfig
+from asrlab.models.decoder import Decoder
 from asrlab.models.live import LiveTranscriber
-from asrlab.models.long_audio import PIECE, in_overlapping_windows
+from asrlab.models.long_audio import in_overlapping_windows, in_pieces
+from asrlab.models.offline import best_combinations, encode_all, segments_of
+from asrlab.models.searches import Search, decoder_look_ahead
 from asrlab.models.transcript import Speller, Transcript
-from asrlab.stages import Stream
+from asrlab.models.transducer import Transducer
 
 LIVE_CONTEXT = Context(chunk=8, left=64)
-_BATCH = 60 * SAMPLE_RATE  # samples
 
 
 class Recogniser(nn.Module):
-    """Wherever a method takes audio, it is a path or mono samples at 16 kHz."""
+    """Wherever a method takes audio, it is a path or mono samples at 16 kHz.
+
+    A `search` is a `Search` or just a method's name. Both it and `context` default to the model's own.
+    """
 
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
         self.config = config
         self.tokens = Subwords(config.symbols, config.merges) if config.merges else Characters(config.symbols)
+        width, classes = config.encoder.width, len(self.tokens)
         self.encoder = Encoder(config.encoder)
-        self.head = nn.Linear(config.encoder.width, len(self.tokens))
+        self.head = nn.Linear(width, classes) if config.ctc else None
+        self.decoder = None
+        if config.decoder is not None:
+            sizes = replace(
+                config.encoder, layers=config.decoder.layers, positions="absolute", halve_before=()
+            )
+            monotonic = config.decoder.attention == "monotonic"
+            self.decoder = Decoder(
+                sizes, nn.Embedding(classes, width), classes, "monotonic" if monotonic else "softmax"
+            )
+        self.transducer = (
+            Transducer(config.transducer, config.encoder, classes) if config.transducer else None
+        )
         self.card: dict[str, Any] = {}  # what it was trained on, and how
         self.eval()
 
@@ -57,65 +74,62 @@ class Recogniser(nn.Module):
                 part.suppression = gamma
         return twin
 
-    def transcribe(self, audio: Audio, context: Window | None = None) -> Transcript:
-        """Greedy decoding. Under a window, it gives the words that a stream would."""
-        wave = as_wave(audio)
-        return self.spell(self.logits(self._with_tail(wave), context).argmax(-1), len(wave))
+    def transcribe(
+        self, audio: Audio, context: Window | None = None, search: Search | str | None = None
+    ) -> Transcript:
+        """The best transcript. Under a window, it has the words that a stream would give."""
+        return self.transcribe_all([audio], context, search)[0]
 
-    @torch.no_grad()
-    def transcribe_all(self, audios: Sequence[Audio], context: Window | None = None) -> list[Transcript]:
-        """`transcribe` for many clips, with the short ones in batches of similar length."""
-        waves, context = [as_wave(audio) for audio in audios], self.config.window(context)
-        most = self.config.longest * self.encoder.stride
-        sizes = [len(wave) + self.tail_for(len(wave)) for wave in waves]
-        heard = {i: self.transcribe(wave, context) for i, wave in enumerate(waves) if sizes[i] > most}
-        waiting = sorted(set(range(len(waves))) - set(heard), key=lambda i: -len(waves[i]))
-        while waiting:
-            size = max(1, _BATCH // max(len(waves[waiting[0]]), SAMPLE_RATE))
-            rows, waiting = waiting[:size], waiting[size:]
-            padded = pad_sequence([self._with_tail(waves[i]) for i in rows], batch_first=True)
-            frames = self.encoder.encode(padded, torch.tensor([sizes[i] for i in rows]), context)
-            paths = self.head(frames.values).argmax(-1).cpu()
-            for i, path, length in zip(rows, paths, frames.lengths.tolist(), strict=True):
-                heard[i] = self.spell(path[:length], len(waves[i]))
-        return [heard[i] for i in range(len(waves))]
+    def transcribe_all(
+        self, audios: Sequence[Audio], context: Window | None = None, search: Search | str | None = None
+    ) -> list[Transcript]:
+        """`transcribe` for many clips, in batches of similar length."""
+        return [best for best, *_ in self._decode(audios, context, search, count=1)]
 
+    def n_best(
+        self, audio: Audio, context: Window | None = None, search: Search | str | None = None
+    ) -> list[Transcript]:
+        """A beam's worth of transcripts, best first. Those beyond the search's margin are missing."""
+        return self._decode([audio], context, search, count=None)[0]
+
+    @torch.inference_mode()
     def align(self, audio: Audio, text: str, context: Window | None = None) -> Transcript:
         """Times for the words of a known text, which is first normalised as transcripts are."""
-        labels, wave = self.tokens.encode(normalise(text)), as_wave(audio)
-        logits = self.logits(self._with_tail(wave), context)
-        needed = len(labels) + sum(a == b for a, b in pairwise(labels))  # a blank must part each repeat
-        if needed > len(logits):
-            raise ValueError(
-                f"the text is too long for the audio: it needs {needed} frames, and there are {len(logits)}"
-            )
-        if not labels:
-            return Transcript("", ())
-        targets = torch.tensor([labels], device=logits.device)
-        path = forced_align(logits[None], targets, torch.tensor([len(logits)]), torch.tensor([len(labels)]))
-        return self.spell(path[0], len(wave))
+        return alignment.align(self, as_wave(audio), normalise(text), self.config.window(context))
 
-    def stream(self, context: Window | None = None) -> LiveTranscriber:
+    def stream(self, context: Window | None = None, search: Search | str | None = None) -> LiveTranscriber:
         """Start a live transcript. A full-attention model defaults to 320 ms chunks."""
         waits_for_end = self.encoder.needs(0, self.config.context).last is None
-        return LiveTranscriber(self, self.config.window(context or (LIVE_CONTEXT if waits_for_end else None)))
+        window = self.config.window(context or (LIVE_CONTEXT if waits_for_end else None))
+        return LiveTranscriber(self, window, self.config.searching(search))
 
-    def look_ahead(self, context: Window | None = None) -> LookAhead:
-        return self.encoder.look_ahead(self.config.window(context))
+    def streams(self, context: Window | None = None) -> bool:
+        """Whether it can write words before the audio ends."""
+        bounded = self.encoder.needs(0, self.config.window(context)).last is not None
+        return bounded and (self.head is not None or self.transducer is not None)
+
+    def look_ahead(self, context: Window | None = None, search: Search | str | None = None) -> LookAhead:
+        """The encoder's, with any fixed wait of the search's: past a trigger, or for a block to fill."""
+        search = self.config.searching(search)
+        block = self.transducer.config.block if self.transducer and search.method == "transducer" else 1
+        if self.decoder and not self.decoder.monotonic and search.method in ("attention", "joint"):
+            return LookAhead(math.inf, math.inf)
+        return self.encoder.look_ahead(
+            self.config.window(context), decoder_look_ahead(self.config, search), block
+        )
 
     @torch.no_grad()
     def logits(self, audio: Audio, context: Window | None = None) -> Tensor:
-        """[T, V], a row for each encoder frame."""
-        wave, context = as_wave(audio).to(self.head.weight), self.config.window(context)
-        if self.encoder.needs(0, context).last is None:
-            return in_overlapping_windows(
-                lambda window: self.head(self.encoder.encode(window[None], context=context).values[0]),
-                wave,
-                self.encoder.stride,
-                self.config.longest,
-            )
-        stream, pieces = Stream(self.encoder, context), wave[None].split(PIECE, dim=1)
-        return torch.cat([self.head(stream.push(piece, last=piece is pieces[-1])[0]) for piece in pieces])
+        """The CTC head's, [T, V], with a row for each encoder frame."""
+        wave, context = as_wave(audio), self.config.window(context)
+        if self.encoder.needs(0, context).last is not None:
+            return torch.cat([self.ctc(frames) for frames in in_pieces(self, wave, context)])
+        return in_overlapping_windows(
+            lambda window: self.ctc(self.encoder.encode(self.place(window)[None], context=context).values[0]),
+            wave,
+            self.encoder.stride,
+            self.config.longest,
+        )
 
     @torch.no_grad()
     def attention(
@@ -126,18 +140,59 @@ class Recogniser(nn.Module):
         heads: Sequence[int] | None = None,
     ) -> AttentionMaps:
         """Self-attention weights [layers, heads, T, T], before and after suppression; all by default."""
-        wave = as_wave(audio).to(self.head.weight)
-        return choose_maps(self.encoder, wave, self.config.window(context), layers, heads)
-
-    def spell(self, path: Tensor, samples: int) -> Transcript:
-        """The words and times of a path [T], a label or blank for each frame of audio `samples` long."""
-        return Speller(self.tokens, self.encoder.frame_ms, self.config.lag).extend(
-            path.tolist(), samples / SAMPLE_RATE
+        return choose_maps(
+            self.encoder, self.place(as_wave(audio)), self.config.window(context), layers, heads
         )
+
+    def ctc(self, frames: Tensor) -> Tensor:
+        """Encoder frames [..., width] to logits [..., V]."""
+        if self.head is None:
+            raise ValueError("this model has no CTC head")
+        return self.head(frames)
+
+    def place(self, wave: Tensor) -> Tensor:
+        """On the model's device, in its type."""
+        return wave.to(self.encoder.log_mel.window)
+
+    def speller(self, context: Window | None) -> Speller:
+        """With no `context`, every token counts as available only when the audio ends."""
+        if context is None or not self.streams(context):
+            return Speller(self.tokens, self.encoder.frame_ms, self.config.lag)
+        return Speller(self.tokens, self.encoder.frame_ms, self.config.lag, self.encoder.arrivals(context))
 
     def tail_for(self, samples: int) -> int:
         """Samples of silence to add. Audio shorter than a frame gets none, and so no text."""
         return round(self.config.tail * SAMPLE_RATE) if samples >= self.encoder.stride else 0
 
-    def _with_tail(self, wave: Tensor) -> Tensor:
-        return F.pad(wave.to(self.head.weight), (0, self.tail_for(len(wave))))
+    def with_tail(self, wave: Tensor) -> Tensor:
+        return F.pad(wave, (0, self.tail_for(len(wave))))
+
+    @torch.inference_mode()
+    def _decode(
+        self, audios: Sequence[Audio], context: Window | None, search: Search | str | None, count: int | None
+    ) -> list[list[Transcript]]:
+        context, search = self.config.window(context), self.config.searching(search)
+        waves, blank = [as_wave(audio) for audio in audios], self.speller(context)
+        seconds, waves = [len(wave) / SAMPLE_RATE for wave in waves], [self.with_tail(wave) for wave in waves]
+        if search.method == "greedy":
+            paths = self._greedy_paths(waves, context)
+            return [[blank.fork().extend(path, end)] for path, end in zip(paths, seconds, strict=True)]
+
+        lists: list[list[Transcript]] = []
+        for segments, end in zip(segments_of(self, waves, context, search), seconds, strict=True):
+            by_text: dict[str, Transcript] = {}  # stray spaces, or other subwords, can spell a text again
+            for chosen in best_combinations(segments, count or search.beam):
+                speller = blank.fork()
+                for segment, one in zip(segments, chosen, strict=True):
+                    speller.add(one, segment.start, end, search.restarts)
+                by_text.setdefault(speller.text, speller.transcript())
+            lists.append(list(by_text.values()))
+        return lists
+
+    def _greedy_paths(self, waves: Sequence[Tensor], context: Window) -> list[list[int]]:
+        most = self.config.longest * self.encoder.stride
+        short = iter(encode_all(self, [wave for wave in waves if len(wave) <= most], context))
+        logits = (
+            self.ctc(next(short)) if len(wave) <= most else self.logits(wave, context) for wave in waves
+        )
+        return [each.argmax(-1).tolist() for each in logits]

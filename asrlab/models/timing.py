@@ -5,7 +5,10 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from asrlab.corpora import Utterance
+from asrlab.masks import Context, Window
+from asrlab.models.config import ModelConfig
 from asrlab.models.recogniser import Recogniser
+from asrlab.models.searches import Search, decoder_look_ahead
 
 
 def word_offsets(model: Recogniser, utterances: Iterable[Utterance]) -> Iterator[float]:
@@ -25,3 +28,17 @@ def measure_lag(model: Recogniser, utterances: Iterable[Utterance]) -> float:
     return round(
         model.config.lag + statistics.median(list(islice(word_offsets(model, utterances), 500)) or [0]), 2
     )
+
+
+def triggered_delay_ms(
+    config: ModelConfig, context: Window | None = None, search: Search | None = None
+) -> float | None:
+    """The delay as Moritz 2020 counts it, for a triggered search under sliding windows; otherwise None.
+
+    That is 30 ms for the front end, and 40 ms for each frame that a layer or the decoder looks ahead.
+    """
+    search, window = config.searching(search), config.window(context)
+    layers = [window] * config.encoder.layers if isinstance(window, Context) else window
+    if search.method != "triggered" or any(layer.chunk != 1 or layer.peek for layer in layers):
+        return None
+    return 30 + 40 * (sum(layer.right for layer in layers) + decoder_look_ahead(config, search))

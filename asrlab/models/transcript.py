@@ -1,18 +1,39 @@
-"""From a CTC path to words with times."""
+"""From tokens and frames to words with times."""
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from copy import copy
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 from asrlab.corpora import Characters, Subwords, Word
-from asrlab.search import collapse
+from asrlab.search import Hypothesis, collapse
+
+
+@dataclass(frozen=True)
+class TimedToken:
+    """A character or subword. Both times are seconds of audio."""
+
+    text: str
+    time: float  # where it lies, less the model's lag
+    available: float  # how much a stream had heard when it was written to stay; compute time is not counted
 
 
 @dataclass(frozen=True)
 class Transcript:
-    """What was said. A word lasts from its first letter's frame to its last one's, less the model's lag."""
+    """What was said. A word lasts from its first letter's frame to its last one's, less the model's lag.
+
+    Attributes:
+        available: for each word, that of its last token.
+        score, scores: after a beam search, what ranked it, and each scorer's log-probability.
+    """
 
     text: str
     words: tuple[Word, ...]
+    available: tuple[float, ...] = ()
+    tokens: tuple[TimedToken, ...] = ()
+    score: float = field(default=0.0, compare=False)
+    scores: Mapping[str, float] = field(default_factory=dict, compare=False)
 
     def __str__(self) -> str:
         return self.text
@@ -22,39 +43,70 @@ class Transcript:
 
 
 class Speller:
-    """Spells a path that arrives in pieces; a piece may end inside a word or inside a letter's run."""
+    """Spells what arrives in pieces; a piece may end inside a word or inside a letter's run."""
 
-    def __init__(self, tokens: Characters | Subwords, frame_ms: float, lag: float = 0.0) -> None:
-        self.tokens, self.frame_ms, self.lag = tokens, frame_ms, lag
-        self.words: list[Word] = []
-        self.text = ""
-        self.frames = 0
-        self.last_label = 0
+    def __init__(
+        self,
+        tokens: Characters | Subwords,
+        frame_ms: float,
+        lag: float = 0.0,
+        arrival: Callable[[int], float] = lambda frame: math.inf,
+    ) -> None:
+        """`arrival` gives the seconds of audio that a frame needs."""
+        self.tokens, self.frame_ms, self.lag, self.arrival = tokens, frame_ms, lag, arrival
+        self.words, self.available, self.written = list[Word](), list[float](), list[TimedToken]()
+        self.text, self.score, self.scores = "", 0.0, dict[str, float]()
+        self.frames = self.last_label = 0
         self.in_word = False
 
     def extend(self, path: list[int], seconds: float = math.inf) -> Transcript:
         """Add a label or blank for each new frame, and return the transcript of the `seconds` so far."""
         for token in collapse(path, start=self.frames):
-            start, end = (self._time(frame, seconds) for frame in (token.start, token.stop))
             if token.start > self.frames or token.label != self.last_label:
-                for letter in self.tokens.decode([token.label]):
-                    self._write(letter, start, end)
+                self._write(token.label, range(token.start, token.stop), token.start, seconds)
             elif self.in_word and self.tokens.decode([token.label]):  # the last piece's token goes on
-                self.words[-1] = replace(self.words[-1], end=end)
+                self.words[-1] = replace(self.words[-1], end=self._time(token.stop, seconds))
         self.frames += len(path)
         self.last_label = path[-1] if path else self.last_label
-        return Transcript(self.text, tuple(self.words))
+        return self.transcript()
+
+    def add(self, found: Hypothesis, start: int, seconds: float, whole_words: bool) -> Self:
+        """Add a hypothesis whose frames count from `start`. With `whole_words` it begins a new word."""
+        self.in_word &= not whole_words
+        for label, frame, available in zip(found.tokens, found.frames, found.available, strict=True):
+            self._write(label, range(start + frame, start + frame + 1), start + available, seconds)
+        self.score += found.score
+        self.scores = {
+            name: self.scores.get(name, 0.0) + found.scores.get(name, 0.0)
+            for name in {**self.scores, **found.scores}
+        }
+        return self
+
+    def fork(self) -> Self:
+        """A speller to try an ending on, which leaves this one as it is."""
+        twin = copy(self)
+        twin.words, twin.available, twin.written = self.words[:], self.available[:], self.written[:]
+        return twin
+
+    def transcript(self) -> Transcript:
+        timed = tuple(self.words), tuple(self.available), tuple(self.written)
+        return Transcript(self.text, *timed, self.score, self.scores)
 
     def _time(self, frame: int, seconds: float) -> float:
         return min(max(0.0, round(frame * self.frame_ms / 1000 - self.lag, 3)), seconds)
 
-    def _write(self, letter: str, start: float, end: float) -> None:
-        if letter == " ":
-            self.in_word = False
-        elif self.in_word:
-            self.words[-1] = Word(self.words[-1].text + letter, self.words[-1].start, end)
-            self.text += letter
-        else:
-            self.text += " " + letter if self.words else letter
-            self.words.append(Word(letter, start, end))
-            self.in_word = True
+    def _write(self, label: int, frames: range, needed: int, seconds: float) -> None:
+        start, end = self._time(frames.start, seconds), self._time(frames.stop, seconds)
+        piece, available = self.tokens.decode([label]), min(self.arrival(needed), seconds)
+        self.written.append(TimedToken(piece, start, available))
+        for letter in piece:
+            if letter == " ":
+                self.in_word = False
+            elif self.in_word:
+                self.words[-1] = Word(self.words[-1].text + letter, self.words[-1].start, end)
+                self.text, self.available[-1] = self.text + letter, available
+            else:
+                self.text += " " + letter if self.words else letter
+                self.words.append(Word(letter, start, end))
+                self.available.append(available)
+                self.in_word = True

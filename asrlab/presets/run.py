@@ -5,19 +5,21 @@ import time
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from asrlab.audio import HOP
-from asrlab.corpora import Characters, Corpus, load_corpus, normalise
+from asrlab.corpora import Characters, Corpus, Subwords, load_corpus, normalise
 from asrlab.devices import choose_device, device_name
-from asrlab.models import ModelConfig, Recogniser, save
+from asrlab.models import Recogniser, save
 from asrlab.models.timing import measure_lag
 from asrlab.presets import catalogue
-from asrlab.presets.catalogue import Preset, Recipe
 from asrlab.presets.folder import STATE_FILE, check_settings, claim
+from asrlab.presets.values import Preset, Recipe
 from asrlab.training import (
     Batches,
     Callback,
@@ -26,12 +28,15 @@ from asrlab.training import (
     Plan,
     Progress,
     ProgressBar,
+    attention_term,
     consistency_term,
     ctc_term,
     fit,
     make_optimisers,
+    transducer_term,
     twice,
 )
+from asrlab.training.objective import Term, Transform
 
 Source = str | os.PathLike[str] | Corpus
 
@@ -59,10 +64,11 @@ def train(
     sources = [corpus] if isinstance(corpus, str | os.PathLike | Corpus) else corpus
     corpora = [source if isinstance(source, Corpus) else load_corpus(source) for source in sources]
     utterances = [replace(one, text=normalise(one.text)) for each in corpora for one in each.for_training]
-    tokens = Characters.from_texts(one.text for one in utterances)
+    texts = [one.text for one in utterances]
+    tokens = Subwords.from_texts(texts, preset.subwords) if preset.subwords else Characters.from_texts(texts)
 
     with nullcontext() if folder is None else claim(folder):
-        examples = Examples(utterances, tokens, nemo=preset.encoder.features == "nemo")
+        examples = Examples(utterances, tokens, preset.encoder.features == "nemo", recipe.noises)
         data = {
             "corpora": [each.name for each in corpora],
             "utterances": len({one.audio for one in utterances}),
@@ -71,11 +77,15 @@ def train(
         card = {"preset": preset.name, "trained_on": data, "seed": seed, "recipe": asdict(recipe)}
         if folder is not None:
             schedule_free = asdict(recipe) | {"steps": None}  # a run may be extended
-            settings = {"encoder": asdict(preset.encoder), "recipe": schedule_free, "seed": seed}
-            check_settings(folder, settings | {"data": examples.fingerprint})
+            settings = {
+                name: asdict(preset)[name] for name in ("encoder", "decoder", "transducer", "subwords")
+            }
+            check_settings(
+                folder, settings | {"recipe": schedule_free, "seed": seed, "data": examples.fingerprint}
+            )
 
         model = _new_model(preset, tokens, examples, seed).to(device)
-        for_muon = model.encoder.blocks.parameters() if recipe.optimiser == "muon" else []
+        for_muon = _layer_weights(model) if recipe.optimiser == "muon" else []
         fit(
             model,
             Batches(examples, recipe.batching, seed, device),
@@ -90,8 +100,8 @@ def train(
     return model
 
 
-def _new_model(preset: Preset, tokens: Characters, examples: Examples, seed: int) -> Recogniser:
-    config = ModelConfig(preset.encoder, tokens.symbols, preset.recipe.batching.contexts[0])
+def _new_model(preset: Preset, tokens: Characters | Subwords, examples: Examples, seed: int) -> Recogniser:
+    config = preset.model_config(tokens)
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         model = Recogniser(config)
@@ -105,11 +115,33 @@ def _new_model(preset: Preset, tokens: Characters, examples: Examples, seed: int
     return model
 
 
+def _layer_weights(model: Recogniser) -> list[Tensor]:
+    stacks = [model.decoder, model.transducer and model.transducer.predictor]
+    return [
+        *model.encoder.blocks.parameters(),
+        *(weight for stack in stacks if stack for weight in stack.matrices()),
+    ]
+
+
 def _objective(model: Recogniser, recipe: Recipe) -> Objective:
-    if not recipe.consistency:
-        return Objective(model, [recipe.augmentation], {"ctc": (1.0, ctc_term)})
-    terms = {"ctc": (1.0, ctc_term), "consistency": (recipe.consistency, consistency_term)}
-    return Objective(model, [twice, recipe.augmentation], terms)
+    rest, dropout = 1 - recipe.ctc, recipe.label_dropout
+    attention = partial(
+        attention_term,
+        smoothing=recipe.smoothing,
+        neighbours=recipe.neighbours,
+        label_dropout=dropout,
+        guidance=recipe.guidance,
+    )
+    terms: dict[str, tuple[float, Term]] = {
+        "ctc": (recipe.ctc, ctc_term),
+        "attention": (rest if model.decoder else 0, attention),
+        "transducer": (rest if model.transducer else 0, partial(transducer_term, label_dropout=dropout)),
+        "consistency": (recipe.consistency, consistency_term),
+    }
+    transforms: list[Transform] = [twice] if recipe.consistency else []
+    return Objective(
+        model, [*transforms, recipe.augmentation], {name: term for name, term in terms.items() if term[0]}
+    )
 
 
 class _Keeper:
@@ -117,7 +149,7 @@ class _Keeper:
 
     def __init__(self, model: Recogniser, card: dict[str, Any], folder: Path | None) -> None:
         self.model, self.folder, self.saved = model, folder, time.monotonic()
-        self.card = card | {"device": device_name(model.head.weight.device)}
+        self.card = card | {"device": device_name(next(model.parameters()).device)}
 
     def __call__(self, progress: Progress) -> None:
         done = {"steps": progress.step, "seconds": round(progress.seconds, 1), "skipped": progress.skipped}

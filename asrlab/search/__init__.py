@@ -1,5 +1,26 @@
-"""From scores to tokens."""
+"""From scores to tokens: three loops over one kind of scorer and one kind of hypothesis."""
 
+from asrlab.search.by_frame import ByFrame, by_frame
+from asrlab.search.by_label import ByLabel
+from asrlab.search.ctc_step import CtcPosteriors
 from asrlab.search.greedy import Token, collapse, greedy_ctc
+from asrlab.search.hypothesis import Hypothesis, Pruning
+from asrlab.search.rescore import Rescored, rescore
+from asrlab.search.scorer import FrameScorer, Scorer, Scores
 
-__all__ = ["Token", "collapse", "greedy_ctc"]
+__all__ = [
+    "ByFrame",
+    "ByLabel",
+    "CtcPosteriors",
+    "FrameScorer",
+    "Hypothesis",
+    "Pruning",
+    "Rescored",
+    "Scorer",
+    "Scores",
+    "Token",
+    "by_frame",
+    "collapse",
+    "greedy_ctc",
+    "rescore",
+]

@@ -3,10 +3,11 @@
 from asrlab.training.batches import Batch, Batches, Batching
 from asrlab.training.examples import Examples
 from asrlab.training.fit import Callback, Plan, fit
-from asrlab.training.objective import Augmentation, Objective, consistency_term, ctc_term, twice
+from asrlab.training.objective import Augmentation, Objective, twice
 from asrlab.training.optimisers import Muon, make_optimisers
 from asrlab.training.progress_bar import ProgressBar
 from asrlab.training.state import Progress
+from asrlab.training.terms import Encoded, attention_term, consistency_term, ctc_term, transducer_term
 
 __all__ = [
     "Augmentation",
@@ -14,15 +15,18 @@ __all__ = [
     "Batches",
     "Batching",
     "Callback",
+    "Encoded",
     "Examples",
     "Muon",
     "Objective",
     "Plan",
     "Progress",
     "ProgressBar",
+    "attention_term",
     "consistency_term",
     "ctc_term",
     "fit",
     "make_optimisers",
+    "transducer_term",
     "twice",
 ]

@@ -31,12 +31,15 @@ class Batching:
         seconds: of audio in a batch, padding included.
         buckets: how many shapes. More means less padding, but more CUDA graphs to record.
         speed: each utterance is played up to this share faster or slower, anew in each epoch.
+        joined: the share of utterances that get another appended, where the two fit the largest shape.
+            A decoder then learns that a sentence's end need not be the audio's.
         contexts: each batch draws one of these windows, so that one model learns them all.
     """
 
     seconds: float = 40.0
     buckets: int = 10
     speed: float = 0.15
+    joined: float = 0.0
     contexts: tuple[Window, ...] = (Context(),)
 
 
@@ -47,17 +50,22 @@ class Batches:
         self.examples, self.batching, self.seed, self.device = examples, batching, seed, device
         self.widths = _bucket_widths(examples.frames, batching)
         self.sizes = np.clip(100 * batching.seconds // self.widths, 1, len(examples)).astype(int)
-        label_counts = np.array([len(labels) for labels in examples.labels])
+        self.label_counts = np.array([len(labels) for labels in examples.labels])
         shortest = examples.frames / (1 + batching.speed) - 1
-        self.label_widths = [label_counts[shortest <= width].max(initial=1) for width in self.widths]
+        self.label_widths = np.array(
+            [self.label_counts[shortest <= most].max(initial=1) for most in self.widths]
+        )
 
     def __call__(self, step: int) -> Iterator[Batch]:
         plans = (plan for epoch in count() for plan in self._epoch(epoch))
         return (self._gather(*plan) for plan in islice(plans, step, None))
 
     def _epoch(self, epoch: int) -> Iterator[tuple[int, np.ndarray, np.ndarray, Window]]:
+        """Each batch's bucket, its rows [B, 2] (an example, then another or −1), lengths and window."""
         random, frames = np.random.default_rng([self.seed, epoch]), self.examples.frames
         speeds = 1 + self.batching.speed * random.uniform(-1, 1, len(frames))
+        partners = self._partners(speeds, random) if self.batching.joined else np.full(len(frames), -1)
+        frames = frames + frames[partners] * (partners >= 0)
         lengths = np.clip((frames / speeds).astype(int), 1, self.widths[-1])
         groups = []
         for bucket, size in enumerate(self.sizes):
@@ -66,20 +74,23 @@ class Batches:
             groups += [(bucket, rows) for rows in np.resize(members, (-(-len(members) // size), size))]
         for index in random.permutation(len(groups)):
             bucket, rows = groups[index]
-            yield (
-                bucket,
-                rows,
-                lengths[rows],
-                self.batching.contexts[random.integers(len(self.batching.contexts))],
-            )
+            context = self.batching.contexts[random.integers(len(self.batching.contexts))]
+            yield bucket, np.stack([rows, partners[rows]], axis=1), lengths[rows], context
+
+    def _partners(self, speeds: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        frames, labels, partners = self.examples.frames, self.label_counts, random.permutation(len(speeds))
+        buckets = np.searchsorted(self.widths, ((frames + frames[partners]) / speeds).astype(int))
+        room = np.append(self.label_widths, -1)[buckets]  # none past the last bucket
+        fits = labels + len(self.examples.space) + labels[partners] <= room
+        return np.where(fits & (random.random(len(speeds)) < self.batching.joined), partners, -1)
 
     def _gather(self, bucket: int, rows: np.ndarray, lengths: np.ndarray, context: Window) -> Batch:
-        frames, labels = self.examples.frames[rows], [self.examples.labels[row] for row in rows]
+        sounds, labels = zip(*(self.examples.joined(pair[pair >= 0]) for pair in rows), strict=True)
+        frames = np.array([len(sound) for sound in sounds])
         features = np.empty((len(rows), _round_up(frames.max(), 16), BANDS), np.float16)
         targets = np.zeros((len(rows), self.label_widths[bucket]), np.int64)
-        for index, row in enumerate(rows):
-            features[index, : frames[index]] = self.examples.features(row)
-            features[index, frames[index] :] = features[index, frames[index] - 1]
+        for index, sound in enumerate(sounds):
+            features[index, : len(sound)], features[index, len(sound) :] = sound, sound[-1]
             targets[index, : len(labels[index])] = labels[index]
         speeds = self._send((frames / lengths).astype(np.float32))
         stretched = stretch(self._send(features).float(), speeds, int(self.widths[bucket]))

@@ -2,8 +2,9 @@
 
 import hashlib
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -11,10 +12,11 @@ import torch
 from torch import Tensor
 
 from asrlab.audio import BANDS, SAMPLE_RATE, load_audio, log_mel
-from asrlab.corpora import Characters, Utterance
+from asrlab.corpora import Characters, Subwords, Utterance
+from asrlab.training import non_speech
 
 MAX_SECONDS = 60
-_SILENCES = 0.02  # added for each utterance: few corpora show a model that no speech means no text
+_SILENCES = 0.02  # added for each utterance
 
 
 class Examples:
@@ -23,16 +25,24 @@ class Examples:
     Attributes:
         frames: [N], each example's length in 10 ms frames.
         labels: each example's token indices.
+        space: the labels that part two sentences, if any do.
         mean, deviation: [80], over the frames of speech.
         seconds: of speech, counting a repeated utterance once.
         fingerprint: a hash of the audio files and texts, in order.
     """
 
-    def __init__(self, utterances: Sequence[Utterance], tokens: Characters, nemo: bool = False) -> None:
-        """`nemo` chooses the kind of features, as in `LogMel`."""
+    def __init__(
+        self,
+        utterances: Sequence[Utterance],
+        tokens: Characters | Subwords,
+        nemo: bool = False,
+        noises: float = 0.0,
+    ) -> None:
+        """`nemo` chooses the kind of features, as in `LogMel`. `noises` are added for each utterance."""
         if not utterances:
             raise ValueError("there are no utterances to train on")
         self.labels = [tokens.encode(utterance.text) for utterance in utterances]
+        self.space = tokens.encode(" ") if " " in tokens.symbols else []
         self._file = tempfile.TemporaryFile()  # noqa: SIM115  (it lives as long as the examples)
         self._size = 0
         digest = hashlib.sha256(repr([utterance.text for utterance in utterances]).encode())
@@ -50,9 +60,10 @@ class Examples:
         self.seconds, self.fingerprint = self._size / 100, digest.hexdigest()[:16]
 
         spans = [places[utterance.audio] for utterance in utterances]
-        spans += [
-            self._append(log_mel(wave, nemo=nemo)) for wave in _silences(int(_SILENCES * len(utterances)) + 1)
-        ]
+        wordless = chain(
+            non_speech.silences(int(_SILENCES * len(spans)) + 1), non_speech.noises(int(noises * len(spans)))
+        )
+        spans += [self._append(log_mel(wave, nemo=nemo)) for wave in wordless]
         self.labels += [[] for _ in range(len(spans) - len(utterances))]
         self._starts, self.frames = np.array(spans).T
         self._file.flush()
@@ -65,9 +76,13 @@ class Examples:
         if hasattr(self, "_file"):
             self._file.close()
 
-    def features(self, index: int) -> np.ndarray:
-        """[frames, 80] in float16."""
-        return self._features[self._starts[index] : self._starts[index] + self.frames[index]]
+    def joined(self, indices: Iterable[int]) -> tuple[np.ndarray, list[int]]:
+        """These examples end to end: their features [frames, 80] in float16, and their labels."""
+        sounds, labels = [], list[int]()
+        for index in indices:
+            sounds.append(self._features[self._starts[index] : self._starts[index] + self.frames[index]])
+            labels += (self.space if labels and self.labels[index] else []) + self.labels[index]
+        return np.concatenate(sounds), labels
 
     def _append(self, features: Tensor) -> tuple[int, int]:
         self._file.write(features.half().numpy().tobytes())
@@ -88,11 +103,3 @@ def _read(path: Path) -> tuple[Tensor, bytes]:
             f"{path}: {len(wave) / SAMPLE_RATE:.0f} s is past training's limit of {MAX_SECONDS} s; split it"
         )
     return wave, hashlib.sha256(path.read_bytes()).digest()
-
-
-def _silences(count: int) -> Iterator[Tensor]:
-    """Up to 3 s each of digital silence, or of faint white noise."""
-    random = np.random.default_rng(0)
-    for index in range(count):
-        level = 0 if index % 2 == 0 else 10 ** random.uniform(-4.5, -2)
-        yield torch.from_numpy(level * random.standard_normal(random.integers(1600, 3 * SAMPLE_RATE))).float()

@@ -7,13 +7,13 @@ import torch
 from torch import Tensor
 
 from asrlab.audio import spec_augment, vary_channel, warp_bands
-from asrlab.losses import ctc_loss
 from asrlab.models import Recogniser
 from asrlab.stages import Frames
 from asrlab.training.batches import Batch
+from asrlab.training.terms import Encoded
 
 Transform = Callable[[Batch], Batch]
-Term = Callable[[Frames, Batch], Tensor]  # logits [B, T, V] and their batch to a loss [B]
+Term = Callable[[Encoded], Tensor]
 
 
 @dataclass(frozen=True)
@@ -43,18 +43,6 @@ def twice(batch: Batch) -> Batch:
     return replace(batch, context=batch.context, **tensors)
 
 
-def ctc_term(logits: Frames, batch: Batch) -> Tensor:
-    return ctc_loss(logits.values, batch.targets, logits.lengths, batch.target_lengths, reduction="none")
-
-
-def consistency_term(logits: Frames, batch: Batch) -> Tensor:
-    """After `twice`: each view learns the other's posteriors, frame by frame (CR-CTC, Yao 2024)."""
-    own = logits.values.float().log_softmax(-1)
-    other = own.detach().roll(len(own) // 2, dims=0)
-    divergence = (other.exp() * (other - own)).sum(-1)
-    return divergence.where(torch.arange(own.shape[1], device=own.device) < logits.lengths[:, None], 0).sum(1)
-
-
 @dataclass(frozen=True)
 class Objective:
     """Gives `fit` each named term [B] in nats per frame, so batches of long and short audio weigh alike."""
@@ -67,7 +55,6 @@ class Objective:
         with torch.autocast(batch.features.device.type, enabled=False):
             for transform in self.transforms:
                 batch = transform(batch)
-        encoded = self.model.encoder.encode_features(Frames(batch.features, batch.lengths), batch.context)
-        logits = replace(encoded, values=self.model.head(encoded.values))
-        frames = logits.lengths.float().mean().clamp(min=1)
-        return {name: term(logits, batch) * (weight / frames) for name, (weight, term) in self.terms.items()}
+        frames = self.model.encoder.encode_features(Frames(batch.features, batch.lengths), batch.context)
+        encoded, length = Encoded(self.model, batch, frames), frames.lengths.float().mean().clamp(min=1)
+        return {name: term(encoded) * (weight / length) for name, (weight, term) in self.terms.items()}

@@ -110,7 +110,7 @@ class StreamingWindow(anywidget.AnyWidget):
         if len(wave) < self.model.encoder.stride:
             raise ValueError(f"{name}: shorter than one {self.model.encoder.frame_ms:g} ms frame")
         cut = len(wave) > MAX_SECONDS * SAMPLE_RATE
-        self._wave = wave[: MAX_SECONDS * SAMPLE_RATE].to(self.model.head.weight, copy=True)
+        self._wave = self.model.place(wave[: MAX_SECONDS * SAMPLE_RATE]).clone()
         known = reference is not None and not cut
         self._reference = (
             normalise(reference or "") if known else self.model.transcribe(self._wave, Context()).text

@@ -1,0 +1,78 @@
+"""How a decoder reads the encoder's frames: by softmax, or by monotonic truncated attention (Miao 2020)."""
+
+import math
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from asrlab.blocks.attention import attention_weights
+from asrlab.blocks.config import EncoderConfig
+from asrlab.blocks.dropout import Dropout
+from asrlab.blocks.linear import Linear
+
+
+def monotonic_weights(energies: Tensor, mask: Tensor) -> Tensor:
+    """[..., T]: the chance of stopping at each frame, having passed all those before it.
+
+    A frame stops the scan with probability sigmoid(energy). The weights add up to 1 or less.
+    """
+    passing = F.logsigmoid(-energies) * mask
+    passed = F.pad(passing.cumsum(-1), (1, -1))
+    return (F.logsigmoid(energies) + passed).exp() * mask
+
+
+def end_points(energies: Tensor, mask: Tensor, earliest: Tensor) -> Tensor:
+    """[...]: the first frame from `earliest` [...] on that is likelier to stop than to pass, or else T."""
+    frames = torch.arange(energies.shape[-1], device=energies.device)
+    stops = (energies > 0) & mask & (frames >= earliest[..., None])
+    return frames.where(stops, len(frames)).amin(-1)
+
+
+class Attended(NamedTuple):
+    values: Tensor  # [B, Q, width]
+    weights: Tensor  # [B, H, Q, T]
+    ends: Tensor | None  # [B, Q], where monotonic attention was cut off
+
+
+class CrossAttention(nn.Module):
+    """x + attention from x to the encoder's frames. A `monotonic` one has a single head."""
+
+    def __init__(self, config: EncoderConfig, monotonic: bool = False) -> None:
+        super().__init__()
+        self.heads = 1 if monotonic else config.heads
+        self.norm = nn.LayerNorm(config.width)
+        self.query, self.key_value = (
+            Linear(config.width, config.width),
+            Linear(config.width, 2 * config.width),
+        )
+        self.project, self.dropout = Linear(config.width, config.width), Dropout(config.dropout)
+        # At first a frame stops 2% of scans, so that late frames get a gradient too.
+        self.offset = nn.Parameter(torch.tensor([-4.0])) if monotonic else None
+
+    def remember(self, frames: Tensor) -> Tensor:
+        """Frames [B, T, width] to their keys and values [B, 2, H, T, d], which every label shares."""
+        return self.key_value(frames).unflatten(-1, (2, self.heads, -1)).permute(0, 2, 3, 1, 4)
+
+    def forward(
+        self, values: Tensor, memory: Tensor, mask: Tensor, earliest: Tensor | None = None
+    ) -> Attended:
+        """Queries [B, Q, width] attend to `memory` where `mask` [B, Q or 1, T] allows.
+
+        With `earliest` [B, Q], the last label's end points, monotonic attention stops at its own.
+        """
+        queries = self.query(self.norm(values)).unflatten(-1, (self.heads, -1)).transpose(1, 2)
+        (keys, contents), mask, ends = memory.unbind(1), mask[:, None], None
+        if self.offset is None:
+            weights = attention_weights(queries, keys, mask)
+        else:
+            energies = queries / math.sqrt(queries.shape[-1]) @ keys.mT + self.offset
+            if self.training:  # only energies far from 0 survive noise, so the soft choice becomes a hard one
+                energies = energies + torch.randn_like(energies)
+            if earliest is not None:
+                ends = end_points(energies, mask, earliest[:, None])[:, 0]
+                mask = mask & (torch.arange(keys.shape[2], device=keys.device) <= ends[:, None, :, None])
+            weights = monotonic_weights(energies, mask)
+        mixed = (weights @ contents).transpose(1, 2).flatten(2)
+        return Attended(values + self.dropout(self.project(mixed)), weights, ends)

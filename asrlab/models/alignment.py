@@ -1,0 +1,88 @@
+"""Word times for a known text, from whichever head a model has."""
+
+from dataclasses import replace
+from itertools import accumulate, pairwise
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor
+
+from asrlab.audio import SAMPLE_RATE
+from asrlab.losses import forced_align, transducer_align
+from asrlab.masks import Window
+from asrlab.metrics import mark_errors
+from asrlab.models.decoder import after_start
+from asrlab.models.decoder_scorer import DecoderScorer
+from asrlab.models.long_audio import at_pauses
+from asrlab.models.offline import encode_all, search_all
+from asrlab.models.transcript import Transcript
+from asrlab.models.warping import timed_by_attention
+from asrlab.search import Hypothesis
+from asrlab.stages import Frames
+
+if TYPE_CHECKING:
+    from asrlab.models.recogniser import Recogniser
+
+
+def align(model: "Recogniser", wave: Tensor, text: str, context: Window) -> Transcript:
+    labels, speller, seconds = model.tokens.encode(text), model.speller(None), len(wave) / SAMPLE_RATE
+    wave = model.with_tail(wave)
+    if not labels:
+        return speller.transcript()
+    if model.head is not None:
+        logits = model.logits(wave, context)
+        _check_fit(
+            len(labels) + sum(a == b for a, b in pairwise(labels)), len(logits)
+        )  # a blank parts each repeat
+        path = forced_align(logits[None], torch.tensor([labels]), [len(logits)], [len(labels)])
+        return speller.extend(path[0].tolist(), seconds)
+
+    pieces = at_pauses(wave, model.encoder.stride, model.config.longest)
+    clips = encode_all(model, pieces, context)
+    starts = accumulate((len(piece) // model.encoder.stride for piece in pieces), initial=0)
+    for start, frames, part in zip(starts, clips, _share_out(model, clips, text), strict=False):
+        if labels := model.tokens.encode(part):
+            places = _frames_of(model, frames, labels)
+            speller.add(Hypothesis(tuple(labels), places, available=places), start, seconds, whole_words=True)
+    return speller.transcript()
+
+
+def _share_out(model: "Recogniser", clips: list[Tensor], text: str) -> list[str]:
+    """The part of `text` in each clip: a word goes where the word that it lines up with was heard."""
+    if len(clips) == 1:
+        return [text]
+    found = search_all(model, clips, replace(model.config.search, beam=2))
+    heard = [
+        (n, word) for n, each in enumerate(found) for word in model.tokens.decode(each[0].tokens).split()
+    ]
+    if not heard:
+        raise ValueError("the text cannot be aligned: the model hears no words in this long recording")
+    parts, homes, home = [list[str]() for _ in clips], iter(heard), heard[0][0]
+    for mark in mark_errors(text, " ".join(word for _, word in heard)):
+        home = next(homes)[0] if mark.hypothesis else home
+        parts[home] += mark.reference.split()
+    return [" ".join(words) for words in parts]
+
+
+def _frames_of(model: "Recogniser", frames: Tensor, labels: list[int]) -> tuple[int, ...]:
+    clip = Frames(frames[None], torch.tensor([len(frames)], device=frames.device))
+    if model.transducer is None:
+        _check_fit(len(labels), len(frames))
+        assert model.decoder is not None
+        scorer = DecoderScorer(model.decoder)
+        scorer.hear(clip)
+        return timed_by_attention(scorer, [Hypothesis(tuple(labels))])[0].frames
+    config, targets = model.transducer.config, torch.tensor([labels], device=frames.device)
+    _check_fit(len(labels) if config.monotonic else -(-len(labels) // 4), len(frames))
+    logits = model.transducer.logits(clip, after_start(targets))
+    steps = transducer_align(
+        logits.values, targets, logits.lengths, [len(labels)], monotonic=config.monotonic
+    )
+    return tuple(((steps[0] + 1) * config.block - 1).tolist())
+
+
+def _check_fit(needed: int, frames: int) -> None:
+    if needed > frames:
+        raise ValueError(
+            f"the text is too long for the audio: it needs {needed} frames, and there are {frames}"
+        )

@@ -1,0 +1,67 @@
+"""An evaluation for people to read, or for programs."""
+
+from dataclasses import asdict
+from typing import Any
+
+from asrlab.masks import Window
+from asrlab.metrics import MarkedWord
+from asrlab.models.evaluation import Evaluation
+from asrlab.models.recogniser import Recogniser
+from asrlab.models.searches import Search
+from asrlab.models.timing import triggered_delay_ms
+
+_EDITS = ("substitutions", "deletions", "insertions")
+
+
+def as_text(
+    scores: Evaluation, model: Recogniser, context: Window | None, search: Search, errors: bool
+) -> str:
+    look_ahead = str(model.look_ahead(context, search))
+    if (papers := triggered_delay_ms(model.config, context, search)) is not None:
+        look_ahead += f" ({papers:,} ms as the triggered-attention paper counts)"
+    lines = [
+        *(side_by_side(marks) for marks in scores.alignments if errors and _any_wrong(marks)),
+        str(scores),
+        "word errors: " + ", ".join(f"{getattr(scores.wer, kind):,} {kind}" for kind in _EDITS),
+        f"search: {search.method}" + (f", beam {search.beam}" if search.method != "greedy" else ""),
+        f"look-ahead: {look_ahead}",
+        *([f"word delay: {scores.delay}"] if scores.delay else []),
+        f"real-time factor: {scores.real_time_factor:.2g}",
+    ]
+    return "\n".join(lines)
+
+
+def as_json(scores: Evaluation, errors: bool) -> dict[str, Any]:
+    delay = scores.delay
+    return {
+        "wer": float(scores.wer),
+        "cer": float(scores.cer),
+        "utterances": len(scores.references),
+        **{kind: getattr(scores.wer, kind) for kind in _EDITS},
+        "words": scores.wer.reference_length,
+        "seconds": scores.seconds,
+        "real_time_factor": scores.real_time_factor,
+        "delay": delay
+        and {
+            "median": delay.median,
+            "p90": delay.p90,
+            "words": len(delay.seconds),
+            "reference": delay.reference,
+        },
+        **({"alignments": [list(map(asdict, marks)) for marks in scores.alignments]} if errors else {}),
+    }
+
+
+def side_by_side(marks: list[MarkedWord]) -> str:
+    """Three lines: what was said, what was heard, and S, D or I under each mistake."""
+    rows = [
+        (mark.reference, mark.hypothesis, "" if mark.kind == "correct" else mark.kind[0].upper())
+        for mark in marks
+    ]
+    columns = [("said: ", "heard:", ""), *rows]
+    lines = (" ".join(column[n].ljust(max(map(len, column))) for column in columns) for n in range(3))
+    return "\n".join(line.rstrip() for line in lines)
+
+
+def _any_wrong(marks: list[MarkedWord]) -> bool:
+    return any(mark.kind != "correct" for mark in marks)

@@ -1,0 +1,22 @@
+"""What the papers' presets share. docs/models.md lists where each departs from its paper."""
+
+from asrlab.blocks import TRANSFORMER, EncoderConfig
+from asrlab.presets.values import Recipe
+from asrlab.training import Augmentation, Batching
+
+# For an hour or so of speech, in minutes on one core. Absolute positions do far worse on so little.
+SMALL_TRANSFORMER = EncoderConfig(layers=6, block=TRANSFORMER, expansion=3, activation="relu", dropout=0.0)
+CLASSROOM = Recipe(batching=Batching(joined=0.6), label_dropout=0.15, noises=0.2)
+
+# For hundreds of hours, on a GPU.
+FULL_SCALE = Recipe(
+    steps=100_000,
+    rate=2e-3,
+    weight_decay=0.05,
+    batching=Batching(seconds=400),
+    augmentation=Augmentation(mask_bands=27, mask_frames=40, masks_per_second=0.8),
+)
+
+
+def transformer(width: int, layers: int, heads: int, hidden: int = 2048) -> EncoderConfig:
+    return EncoderConfig(width, layers, heads, TRANSFORMER, hidden / width, "relu", channels=width)

@@ -1,0 +1,61 @@
+"""The search of attention models: every hypothesis grows by one token at each step."""
+
+import math
+from collections import defaultdict
+
+import numpy as np
+
+from asrlab.search.hypothesis import Hypothesis, Pruning, ranked
+from asrlab.search.loop import Loop, by_row
+from asrlab.search.scorer import Opinions, Weighted
+
+
+class ByLabel(Loop):
+    """It streams if its scorers do: a step waits until every hypothesis has the frames that it needs.
+
+    A sentence has no more tokens than frames. Finished ones are ranked by their score over
+    ((5 + length) / 6) ** `length_penalty` (Wu 2016).
+    """
+
+    def __init__(self, scorers: Weighted, pruning: Pruning, length_penalty: float = 0.0) -> None:
+        super().__init__(scorers)
+        self.pruning, self.length_penalty = pruning, length_penalty
+        self.ended: dict[int, list[Hypothesis]] = defaultdict(list)
+        self.done: set[int] = set()
+        self.heard: dict[int, int] = defaultdict(int)  # the last frame that any step has needed
+
+    def advance(self) -> None:
+        while live := [one for row, beam in enumerate(self.beams) if row not in self.done for one in beam]:
+            opinions = Opinions(self.scorers, live)
+            needs = np.full(len(live), len(live[0].tokens))
+            for _, _, scores in opinions.said:
+                needs = np.maximum(needs, scores.needs)
+            if not self.finished and needs.max() >= min(self.lengths):
+                return
+            totals = opinions.totals(self.pruning.bonus)
+            # The last scorer that can place a token does so.
+            places = [np.zeros(1, int), *(s.frames for _, _, s in opinions.said if s.frames is not None)][-1]
+            places = np.broadcast_to(places, totals.shape)
+            for row, part in by_row(live):
+                if len(live[0].tokens) >= self.lengths[row]:
+                    totals[part, 1:] = -math.inf
+                floor = max((one.score for one in self.ended[row]), default=-math.inf) - self.pruning.margin
+                self.beams[row] = []
+                for index, token in self.pruning.best(totals[part], floor):
+                    index += part.start
+                    frame = max((places.item(index, token), *live[index].frames[-1:]))
+                    longer = opinions.extend(index, token, frame, totals.item(index, token))
+                    (self.beams[row] if token else self.ended[row]).append(longer)
+                self._close_step(row, int(needs[part].max()), live[part])
+
+    def _close_step(self, row: int, needed: int, before: list[Hypothesis]) -> None:
+        self.heard[row] = max(self.heard[row], needed)
+        if not self.beams[row]:
+            self.done.add(row)
+            self.beams[row] = ranked(map(self._penalised, self.ended[row] or before))[: self.pruning.beam]
+        self.show(self.beams[row][0], self.heard[row])
+
+    def _penalised(self, sentence: Hypothesis) -> Hypothesis:
+        return sentence._replace(
+            score=sentence.score / ((5 + len(sentence.tokens)) / 6) ** self.length_penalty
+        )

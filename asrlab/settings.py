@@ -1,0 +1,17 @@
+"""Checking a config against its own type hints."""
+
+from collections.abc import Container
+from typing import Any, Literal, get_args, get_origin, get_type_hints
+
+
+def check_fields(config: Any, may_be_zero: Container[str] = ()) -> None:
+    """In a frozen dataclass, choices must be among those listed and counts positive. Lists become tuples."""
+    for name, kind in get_type_hints(type(config)).items():
+        value, least = getattr(config, name), 0 if name in may_be_zero else 1
+        is_count = kind is int or (kind == int | None and value is not None)
+        if get_origin(kind) is tuple:
+            object.__setattr__(config, name, tuple(value))
+        elif get_origin(kind) is Literal and value not in get_args(kind):
+            raise ValueError(f"{name} is one of {', '.join(get_args(kind))}, not {value!r}")
+        elif is_count and (not isinstance(value, int) or value < least):
+            raise ValueError(f"{name} must be a whole number, {least} or more, not {value!r}")
