@@ -65,6 +65,15 @@ def test_train_then_evaluate(asrlab_command, tmp_path):
     assert scores["utterances"] == 12 and scores["cer"] > 0.5
 
 
+def test_evaluate_shows_errors_delays_and_the_papers_figure(asrlab_command):
+    status, out, _ = asrlab_command("evaluate", "demos", "--model", "triggered", "--beam", 2, "--errors")
+    assert status == 0 and out[0].startswith("said:") and out[1].startswith("heard:") and "S" in out[2]
+    assert "search: triggered, beam 2" in out and any("(510 ms as the triggered" in line for line in out)
+    scores = json.loads(asrlab_command("evaluate", "demos", "--chunk", 8, "--beam", 4, "--json")[1][0])
+    assert scores["search"]["method"] == "prefix" and 0 < scores["real_time_factor"]
+    assert 0 < scores["delay"]["median"] < scores["delay"]["p90"] < 1
+
+
 def test_corpus_and_list(asrlab_command):
     status, lines, _ = asrlab_command("corpus", "demos", "--json")
     assert status == 0 and len(lines) == 12
@@ -81,6 +90,9 @@ def test_corpus_and_list(asrlab_command):
         ("transcribe a.wav --model nowhere", "nowhere"),
         ("transcribe a.wav --left 4", "need a chunk"),
         ("transcribe a.wav --device abacus", "abacus"),
+        ("transcribe a.wav --search joint", "greedy or prefix, not joint"),
+        ("transcribe a.wav --search greedy --beam 3", "no beam"),
+        ("transcribe a.wav --beam 0", "beam must be"),
         ("evaluate nowhere", "nowhere"),
         ("evaluate demos --part dev", "no dev part"),
         ("train nothing --corpus demos --out out", "no preset 'nothing'"),

@@ -44,3 +44,20 @@ def test_the_shipped_model_hears_the_same_words(english, starter, context):
     assert on_gpu.head.weight.is_cuda
     assert on_gpu.transcribe(utterance.audio, context).text == live.finish().text == expected.text
     assert on_gpu.align(utterance.audio, utterance.text).text == utterance.text
+
+
+@pytest.mark.parametrize("name", ["speech-transformer", "chunk-sae", "triggered", "conformer-transducer"])
+def test_every_search_finds_the_same_words(name, starter):
+    on_cpu, on_gpu, clip = asrlab.load(name, "cpu"), asrlab.load(name), starter.dev[0]
+    assert on_gpu.transcribe(clip.audio).text == on_cpu.transcribe(clip.audio).text
+    assert on_gpu.align(clip.audio, clip.text).text == clip.text
+
+
+@pytest.mark.parametrize(
+    "name", ["chunk-sae", "triggered", "rna", "transformer-transducer", "neural-transducer"]
+)
+def test_every_head_learns_inside_a_graph(name, few):
+    reports = []
+    asrlab.train(name, few, steps=60, callbacks=[reports.append])
+    first, *_, last = (sum(row.values()) - row["step"] for row in reports[-1].history)
+    assert last < first

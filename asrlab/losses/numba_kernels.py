@@ -9,11 +9,31 @@ from torch import Tensor
 
 from asrlab.losses.batch import Batch
 from asrlab.losses.numba_lattice import best_path, forward_backward
-from asrlab.losses.numba_launch import Array, Strides, flat, helper, kernel, zeros
+from asrlab.losses.numba_launch import Array, Strides, flat, helper, kernel, serial_kernel, zeros
 from asrlab.losses.numba_math import exp, largest
-from asrlab.losses.torch_kernels import prepare
 
 __all__ = ["best_path", "forward_backward", "gradient", "join", "pick", "prepare", "unjoin"]
+
+
+def prepare(
+    targets: Tensor, frames: Tensor, lengths: Tensor, most_frames: int, room: int, classes: int, blank: int
+) -> tuple[Tensor, ...]:
+    given = (x.numpy().astype(np.int64) for x in (targets, frames, lengths))
+    return tuple(map(torch.from_numpy, _prepare(*given, most_frames, room, classes, blank)))
+
+
+@serial_kernel
+def _prepare(
+    targets: Array, frames: Array, lengths: Array, most_frames: int, room: int, classes: int, blank: int
+) -> tuple[Array, Array, Array, Array]:
+    symbols, faulty = np.full((len(targets), 2 * room + 2), blank), np.empty(len(targets), np.bool_)
+    for b in range(len(targets)):
+        faulty[b] = not (0 <= frames[b] <= most_frames and 0 <= lengths[b] <= min(room, targets.shape[1]))
+        for u in range(0 if faulty[b] else lengths[b]):
+            symbols[b, 2 * u + 1] = targets[b, u]
+            faulty[b] |= targets[b, u] == blank or not 0 <= targets[b, u] < classes
+    return symbols, frames, lengths, faulty  # on the CPU a faulty row raises, so it need not be emptied
+
 
 # From logits to arcs, and back
 

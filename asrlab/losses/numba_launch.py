@@ -46,13 +46,17 @@ def kernel(function: Function) -> Function:
 
     def launch(*arguments: Any) -> None:
         threads = torch.get_num_threads()
+        arrays = [x.numpy(force=True) if isinstance(x, Tensor) else x for x in arguments]
         with _LAUNCH:
             before = numba.get_num_threads()
             if torch.get_num_threads() != threads:  # starting Numba's pool resets the count that they share
                 torch.set_num_threads(threads)
-            numba.set_num_threads(min(threads, before))
+            if before <= threads:
+                compiled(*arrays)
+                return
+            numba.set_num_threads(threads)
             try:
-                compiled(*(x.detach().numpy() if isinstance(x, Tensor) else x for x in arguments))
+                compiled(*arrays)
             finally:
                 numba.set_num_threads(before)
 

@@ -32,7 +32,7 @@ class TransducerConfig:
     Attributes:
         layers, width: the predictor's. A Transformer one has the encoder's heads and expansion.
         embedding: the width of a label's vector.
-        left: the earlier labels that each Transformer layer sees; None is all of them.
+        left: the earlier labels that each Transformer layer sees; None is all of them, up to 512.
         joiner: its hidden width.
         monotonic: every frame writes exactly one symbol, label or blank, as in RNA.
         block: frames that are joined at once. Above 1, the predictor attends within each block and

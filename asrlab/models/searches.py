@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from asrlab.models.recogniser import Recogniser
 
 Method = Literal["greedy", "prefix", "attention", "joint", "triggered", "rescore", "transducer"]
-_TRUNCATE = 1e-3  # the share of a prefix's CTC paths that a monotonic decoder does not wait for
+_TRUNCATE = 0.01  # the share of a prefix's CTC paths that a monotonic decoder does not wait for
 _GRACE = 2  # frames that it may take to find an end point, once CTC is sure that a token has passed
 
 

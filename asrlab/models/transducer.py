@@ -12,6 +12,8 @@ from asrlab.models.decoder import Decoder
 from asrlab.models.heads import TransducerConfig
 from asrlab.stages import Frames
 
+_MOST_LABELS = 512  # that a Transformer predictor looks back at, so that a stream's cache is bounded
+
 
 class RecurrentPredictor(nn.Module):
     def __init__(self, config: TransducerConfig, classes: int, dropout: float) -> None:
@@ -46,8 +48,9 @@ class Transducer(nn.Module):
             embedding = nn.Sequential(nn.Embedding(classes, config.embedding))
             if config.embedding != config.width:
                 embedding.append(nn.Linear(config.embedding, config.width))
+            left = _MOST_LABELS if config.left is None else config.left
             self.predictor = Decoder(
-                replace(sizes, positions="relative"), embedding, config.joiner, None, config.left
+                replace(sizes, positions="relative"), embedding, config.joiner, None, left
             )
         self.project = nn.Linear(encoder.width, config.joiner)
         self.keys = nn.Linear(config.joiner, config.joiner, bias=False) if config.block > 1 else None

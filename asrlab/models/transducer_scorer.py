@@ -16,7 +16,7 @@ from asrlab.stages import Frames
 
 @dataclass(slots=True)
 class Prediction:
-    """The predictor after some labels. It points only forward, so what the beam has left behind is freed."""
+    """The predictor after some labels. It points only forward, so a stream does not hold on to its past."""
 
     output: Any = None  # [joiner]
     state: Any = None
