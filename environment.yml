@@ -10,9 +10,13 @@ dependencies:
   - huggingface_hub
   - ipywidgets
   - jupyterlab
+  - latex2mathml
   - librosa
   - llvmlite
   - matplotlib-base
+  - nbclient
+  - nbconvert
+  - nbformat
   - numba
   - numpy
   - platformdirs

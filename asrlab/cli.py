@@ -24,7 +24,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         _complain(error)
         return 1
     except KeyboardInterrupt:
-        _complain("stopped; the same command resumes" if arguments.run is _train else "stopped")
+        _complain("stopped; the same command resumes" if arguments.run in (_train, _export) else "stopped")
         return 130
 
 
@@ -41,6 +41,8 @@ def _parser() -> argparse.ArgumentParser:
     lab.add_argument("folder", nargs="?", type=Path, help="for the notebooks (default: ./asrlab-course)")
     lab.add_argument("--port", type=int, help="default: 8888, or the next one free")
     lab.add_argument("--no-browser", action="store_true", help="only print the address")
+
+    command("export", _export).add_argument("folder", type=Path, metavar="FOLDER")
 
     transcribe = command("transcribe", _transcribe)
     transcribe.add_argument("files", nargs="+", metavar="FILE")
@@ -88,9 +90,18 @@ def _parser() -> argparse.ArgumentParser:
 
 def _lab(arguments: argparse.Namespace) -> int:
     """Open the course in JupyterLab."""
-    from asrlab.lab import open_lab
+    from asrlab.course.lab import open_lab
 
     return open_lab(arguments.folder, arguments.port, browser=not arguments.no_browser)
+
+
+def _export(arguments: argparse.Namespace) -> None:
+    """Write student copies, solutions and the course as web pages. Files that exist are kept."""
+    from asrlab.course.export import export
+
+    for path in export(arguments.folder):
+        print(path, flush=True)
+    print(f"{arguments.folder} holds the whole course. To have a file written again, delete it.")
 
 
 def _transcribe(arguments: argparse.Namespace) -> int:

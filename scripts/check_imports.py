@@ -10,7 +10,7 @@ ORDER = [
     *("paths", "files", "settings", "devices"),
     *("masks", "stages", "audio", "losses", "blocks", "search"),
     *("corpora", "metrics", "models", "training", "presets"),
-    *("views", "lab", "cli", "__main__", "__init__"),
+    *("exercises", "views", "course", "cli", "__main__", "__init__"),
 ]
 DRAWING = {"matplotlib", "ipywidgets", "anywidget", "IPython"}
 

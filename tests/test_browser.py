@@ -1,111 +1,149 @@
-"""`asrlab lab` and notebook 00's widget, in real JupyterLab under headless Chromium."""
+"""`asrlab lab` and every widget, in real JupyterLab under headless Chromium."""
 
-import os
-import re
 import shutil
-import subprocess
-import sys
-import time
 import urllib.error
 import urllib.request
-from contextlib import suppress
 
 import pytest
 import torch
 
 import asrlab
+from asrlab.views.widgets.listening import wav_file
 
-playwright = pytest.importorskip("playwright.sync_api")
-CHROMIUM = shutil.which("chromium")
-pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="needs chromium on the PATH")
-expect = playwright.expect
+expect = pytest.importorskip("playwright.sync_api").expect
+pytestmark = pytest.mark.skipif(shutil.which("chromium") is None, reason="needs chromium on the PATH")
 
-
-@pytest.fixture(scope="module")
-def address(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("lab")
-    private = {f"JUPYTER_{kind}_DIR": str(folder / kind) for kind in ("CONFIG", "RUNTIME", "DATA")}
-    command = [sys.executable, "-m", "asrlab", "lab", folder / "course", "--no-browser"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=os.environ | private) as server:
-        try:
-            url = next(
-                found[0] for line in server.stderr if (found := re.search(r"http://127\S+token=\w+", line))
-            )
-            for _ in range(100):  # the address is printed just before the port opens
-                with suppress(urllib.error.URLError), urllib.request.urlopen(url.split("/lab")[0] + "/api"):
-                    break
-                time.sleep(0.1)
-            yield url
-        finally:
-            server.terminate()
-            server.communicate()
+# Each widget, with a slider or menu that must change its pictures.
+WIDGETS = {
+    "AttentionExplorer('speech-transformer')": "kind",
+    "StreamingWindow()": "left",
+    "StreamPlayer()": "chunk",
+    "AlignmentViewer()": "table",
+    "TriggerViewer()": "decoder",
+    "SuppressionViewer()": "gamma",
+    "BlockBuilder()": "convolution",
+    "BeamStepper()": "step",
+    "MaskView()": "chunk",
+}
 
 
 @pytest.fixture(scope="module")
-def widget(address):
-    with playwright.sync_playwright() as driver:
-        page = driver.chromium.launch(executable_path=CHROMIUM).new_page(
-            viewport={"width": 1300, "height": 1100}
-        )
-        requests, errors = [], []
-        page.on("request", lambda request: requests.append(request.url))
-        page.on("pageerror", lambda error: errors.append(error))
-        expect.set_options(timeout=30_000)
-        page.goto(address)
-        expect(page.get_by_text("| Idle")).to_be_visible(timeout=90_000)
-        page.get_by_role("menuitem", name="Run", exact=True).click()
-        page.locator(".lm-Menu [data-command='runmenu:run-all']").click()
-        expect(page.get_by_text("chunk None: WER")).to_be_attached(timeout=180_000)
-        expect(page.get_by_text("| Idle")).to_be_visible()
-        page.wait_for_timeout(1000)  # Run All ends by scrolling to the last cell and taking the focus
-        page.locator(".jp-Cell", has_text="Open a recording of your own voice").scroll_into_view_if_needed()
-        found = page.locator(".asrlab-window")
+def lab(tmp_path_factory, starter):
+    from jupyter_lab import run_cells, serve
+
+    folder, spoken = tmp_path_factory.mktemp("lab"), asrlab.load_audio(starter.dev[1].audio)
+    (folder / "voice.wav").write_bytes(
+        wav_file(torch.cat([torch.zeros(16_000), spoken, torch.zeros(16_000)]))
+    )
+    cells = ["from asrlab import views", *(f"views.{call}" for call in WIDGETS)]
+    with serve(folder) as address, run_cells(address, folder, cells, folder / "voice.wav") as page:
+        yield address, page
+
+
+@pytest.fixture
+def widget(lab):
+    def find(name):
+        found = lab[1].locator(".jp-Cell", has_text=f"views.{name}(").locator(".asrlab-view")
         found.scroll_into_view_if_needed()
-        yield found
-        assert errors == []
-        assert [url for url in requests if not re.match(r"data:|(blob:)?http://127\.0\.0\.1", url)] == []
+        return found
+
+    return find
 
 
-def pixels(widget, name):
-    return widget.locator(f"[data-canvas={name}]").evaluate("canvas => canvas.toDataURL()")
+def pixels(view):
+    return view.locator("figure > canvas").evaluate_all("all => all.map(canvas => canvas.toDataURL()).join()")
 
 
-def test_the_server_wants_its_token(address):
+def changes(view, act):
+    before = pixels(view)
+    act()
+    for _ in range(300):
+        if pixels(view) != before:
+            return True
+        view.page.wait_for_timeout(100)
+    return False
+
+
+def click(canvas, across, down):
+    size = canvas.bounding_box()
+    canvas.click(position={"x": across * size["width"], "y": down * size["height"]})
+
+
+def audio(view, field):
+    return view.locator("audio").evaluate(f"audio => audio.{field}")
+
+
+def test_the_server_wants_its_token(lab):
     with pytest.raises(urllib.error.HTTPError, match="403"):
-        urllib.request.urlopen(address.split("/lab")[0] + "/api/contents")
+        urllib.request.urlopen(lab[0].split("/lab")[0] + "/api/contents")
 
 
-def test_sliders_change_the_mask_the_map_the_words_and_the_look_ahead(widget):
-    expect(widget).to_contain_text("282.5 ms at worst")
-    before = (
-        pixels(widget, "mask"),
-        pixels(widget, "weights"),
-        widget.locator(".asrlab-transcript").inner_text(),
-    )
-    for name in ("left", "chunk"):
-        widget.locator(f"[data-slider={name}]").click(position={"x": 2, "y": 6})
-    expect(widget).to_contain_text("2.5 ms on average, 2.5 ms at worst")
-    after = (
-        pixels(widget, "mask"),
-        pixels(widget, "weights"),
-        widget.locator(".asrlab-transcript").inner_text(),
-    )
-    assert all(one != other for one, other in zip(before, after, strict=True))
+@pytest.mark.parametrize(("call", "control"), WIDGETS.items())
+def test_it_responds_to_the_keyboard(widget, call, control):
+    view = widget(call.partition("(")[0])
+    assert changes(view, lambda: view.locator(f"[data-control={control}]").press("ArrowDown"))
+    expect(view.get_by_role("alert")).to_have_text("")
 
-    for _ in range(10):  # faster than the model runs
-        widget.locator("[data-slider=chunk]").press("ArrowRight")
-    expect(widget).to_contain_text("Look-ahead: the whole utterance")
-    expect(widget.locator("[data-slider=left]")).to_be_disabled()
+
+def test_the_explorer_opens_a_head_reads_a_weight_and_plays_a_moment(widget):
+    view = widget("AttentionExplorer")
+    view.locator("[data-control=kind]").select_option(label="encoder")
+    expect(view.locator("[data-control=layer]")).to_have_attribute("max", "5")
+    grid, large = view.locator("figure > canvas").all()
+    assert changes(view, lambda: click(grid, 0.85, 0.06))
+    expect(view.locator("[data-control=head]")).to_have_value("3")
+    click(large, 0.6, 0.5)
+    expect(view.locator("figure > output").last).to_contain_text(" s → ")
+    view.page.wait_for_timeout(1500)
+    assert audio(view, "paused") and 1.5 < audio(view, "currentTime") < 3
+
+
+def test_a_fast_drag_ends_on_its_last_value(widget):
+    view = widget("StreamingWindow")
+    view.locator("[data-control=pinned]").check()
+    expect(view).to_contain_text("Pinned, Context(chunk=8")
+    view.locator("[data-control=chunk]").click(position={"x": 2, "y": 6})
+    expect(view).to_contain_text("2.5 ms on average, 2.5 ms at worst")
+    for _ in range(9):  # faster than the model runs
+        view.locator("[data-control=chunk]").press("ArrowRight")
+    expect(view).to_contain_text("1242.5 ms at worst")
+    view.locator("[data-control=window]").select_option(label="full attention")
+    expect(view).to_contain_text("Look-ahead: the whole utterance")
+    expect(view.locator("[data-control=left]")).to_be_disabled()
+
+
+def test_editing_the_text_realigns(widget):
+    view = widget("AlignmentViewer")
+    assert changes(view, lambda: view.locator("[data-control=text]").fill("the train"))
+    view.locator("[data-control=text]").fill("<img src=x>")
+    expect(view.get_by_role("alert")).to_contain_text("'<img src=x>'")
+    assert view.locator("img").count() == 0
+
+
+def test_the_players_words_follow_the_audio_and_then_the_microphone(widget, starter):
+    view = widget("StreamPlayer")
+    words = view.locator(".asrlab-transcript")
+    whole = words.inner_text()
+    assert changes(view, lambda: view.locator("audio").evaluate("audio => { audio.currentTime = 2 }"))
+    assert whole.startswith(words.inner_text()) and 0 < len(words.inner_text()) < len(whole) / 2
+
+    view.get_by_role("button", name="Record").click()
+    expect(view).to_contain_text("Listening…")
+    expect(words).to_contain_text(" ".join(starter.dev[1].text.split()[1:4]))
+    view.get_by_role("button", name="Stop").click()
+    expect(view).to_contain_text("your recording")
+    expect(words).to_contain_text(" ".join(starter.dev[1].text.split()[1:4]))
 
 
 def test_a_bad_upload_is_explained_and_a_large_one_is_heard(widget, starter, write_wav):
-    picker, name = widget.locator("[type=file]"), "<img src=x>.wav"
+    view = widget("StreamingWindow")
+    picker, name = view.locator("[type=file]"), "<img src=x>.wav"
     picker.set_input_files({"name": name, "mimeType": "audio/wav", "buffer": b"not audio"})
-    expect(widget.get_by_role("alert")).to_contain_text(f"{name}: not a readable audio file")
+    expect(view.get_by_role("alert")).to_contain_text(f"{name}: not a readable audio file")
 
     speech = torch.cat([asrlab.load_audio(starter.dev[0].audio), torch.zeros(200 * 16_000)])
     path = write_wav("mine.wav", speech[:, None].expand(-1, 2))
     assert path.stat().st_size > 11e6
     picker.set_input_files(path)
-    expect(widget.get_by_role("alert")).to_have_text("mine.wav: showing the first 30 s")
-    expect(widget.locator(".asrlab-transcript")).to_contain_text(starter.dev[0].text.split()[-1])
+    expect(view.get_by_role("alert")).to_have_text("mine.wav: showing the first 60 s")
+    expect(view.locator(".asrlab-transcript")).to_contain_text(starter.dev[0].text.split()[-1])

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from asrlab.cli import main
-from asrlab.lab import lay_out_course
+from asrlab.course.lab import lay_out_course
 from asrlab.paths import NOTEBOOKS
 
 
@@ -70,7 +70,7 @@ def test_evaluate_shows_errors_delays_and_the_papers_figure(asrlab_command):
     assert status == 0 and out[0].startswith("said:") and out[1].startswith("heard:") and "S" in out[2]
     assert "search: triggered, beam 2" in out and any("(510 ms as the triggered" in line for line in out)
     scores = json.loads(asrlab_command("evaluate", "demos", "--chunk", 8, "--beam", 4, "--json")[1][0])
-    assert scores["search"]["method"] == "prefix" and 0 < scores["real_time_factor"]
+    assert scores["search"]["method"] == "prefix" and scores["real_time_factor"] > 0
     assert 0 < scores["delay"]["median"] < scores["delay"]["p90"] < 1
 
 

@@ -13,4 +13,8 @@ def test_a_notebook_runs_alone_with_pictures_and_no_warning(path, tmp_path, monk
     NotebookClient(notebook, timeout=900, resources={"metadata": {"path": tmp_path}}).execute()
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     assert sum("image/png" in output.get("data", {}) for output in outputs) >= 3
+    verdicts = [output["data"]["text/plain"] for output in outputs if "data" in output]
+    assert sum(text == "✓ Right." for text in verdicts) >= 3 and not any(
+        text.startswith(("✗", "○")) for text in verdicts
+    )
     assert [output.text for output in outputs if output.get("name") == "stderr"] == []

@@ -23,9 +23,9 @@ def test_the_wheel_holds_the_course_and_writes_nothing_into_itself(tmp_path, sta
         wheel.extractall(site)
     before = set(site.rglob("*"))
     code = (
-        "import asrlab, asrlab.lab, asrlab.views; clip = asrlab.load_corpus('starter').dev[0];"
+        "import asrlab, asrlab.course.lab, asrlab.views; clip = asrlab.load_corpus('starter').dev[0];"
         "timed = asrlab.load().align(clip.audio, clip.text);"
-        "print(clip.audio, timed, asrlab.lab.lay_out_course(None), sep='\\n')"
+        "print(clip.audio, timed, asrlab.course.lab.lay_out_course(None), sep='\\n')"
     )
     environment = os.environ | {"PYTHONPATH": str(site), "PYTHONDONTWRITEBYTECODE": "1"}
     printed = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, env=environment, text=True)

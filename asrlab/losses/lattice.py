@@ -45,6 +45,20 @@ def forward_scores(arcs: Tensor, combine: Combine = log_add) -> Tensor:
     return torch.stack(alpha, 1)
 
 
+def backward_scores(arcs: Tensor, ends: int = 1) -> Tensor:
+    """beta [B, N + 1, S]: the score of going on from state s after n steps, to one of the top `ends` states.
+
+    The losses do not need it, since alpha's gradient is the occupancy, alpha · beta / total.
+    """
+    batch, _, states, moves = arcs.shape
+    beta = [arcs.new_full((batch, states), -inf)]
+    beta[0][:, -ends:] = 0
+    for step in reversed(arcs.unbind(1)):
+        onward = [pad(beta[-1] + step[..., k], (0, k), value=-inf)[:, k:] for k in range(moves)]
+        beta.append(log_add(torch.stack(onward, -1)))
+    return torch.stack(beta[::-1], 1)
+
+
 def ctc_states(targets: Tensor, blank: int = 0) -> Tensor:
     """The symbol of each CTC state: targets [B, U] with a blank around every label, [B, 2U + 1]."""
     states = targets.new_full((len(targets), 2 * targets.shape[1] + 1), blank)

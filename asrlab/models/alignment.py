@@ -1,5 +1,6 @@
 """Word times for a known text, from whichever head a model has."""
 
+import math
 from dataclasses import replace
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING
@@ -31,9 +32,7 @@ def align(model: "Recogniser", wave: Tensor, text: str, context: Window) -> Tran
         return speller.transcript()
     if model.head is not None:
         logits = model.logits(wave, context)
-        _check_fit(
-            len(labels) + sum(a == b for a, b in pairwise(labels)), len(logits)
-        )  # a blank parts each repeat
+        check_fit(model, labels, len(logits))
         path = forced_align(logits[None], torch.tensor([labels]), [len(logits)], [len(labels)])
         return speller.extend(path[0].tolist(), seconds)
 
@@ -65,15 +64,14 @@ def _share_out(model: "Recogniser", clips: list[Tensor], text: str) -> list[str]
 
 
 def _frames_of(model: "Recogniser", frames: Tensor, labels: list[int]) -> tuple[int, ...]:
+    check_fit(model, labels, len(frames))
     clip = Frames(frames[None], torch.tensor([len(frames)], device=frames.device))
     if model.transducer is None:
-        _check_fit(len(labels), len(frames))
         assert model.decoder is not None
         scorer = DecoderScorer(model.decoder)
         scorer.hear(clip)
         return timed_by_attention(scorer, [Hypothesis(tuple(labels))])[0].frames
     config, targets = model.transducer.config, torch.tensor([labels], device=frames.device)
-    _check_fit(len(labels) if config.monotonic else -(-len(labels) // 4), len(frames))
     logits = model.transducer.logits(clip, after_start(targets))
     steps = transducer_align(
         logits.values, targets, logits.lengths, [len(labels)], monotonic=config.monotonic
@@ -81,7 +79,12 @@ def _frames_of(model: "Recogniser", frames: Tensor, labels: list[int]) -> tuple[
     return tuple(((steps[0] + 1) * config.block - 1).tolist())
 
 
-def _check_fit(needed: int, frames: int) -> None:
+def check_fit(model: "Recogniser", labels: list[int], frames: int) -> None:
+    needed = len(labels)
+    if model.head is not None:
+        needed += sum(a == b for a, b in pairwise(labels))  # a blank must part each repeat
+    elif model.transducer is not None and not model.transducer.config.monotonic:
+        needed = math.ceil(needed / 4)  # any number would fit a frame, but nobody speaks faster
     if needed > frames:
         raise ValueError(
             f"the text is too long for the audio: it needs {needed} frames, and there are {frames}"

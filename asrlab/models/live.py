@@ -30,6 +30,11 @@ class LiveTranscriber:
         self._waits_for_end = model.encoder.needs(0, context).last is None
         self._held, self._finished = [torch.zeros(0)], False
 
+    @property
+    def frames(self) -> int:
+        """How many the encoder has given so far."""
+        return self._frames.given
+
     def push(self, samples: Audio) -> Transcript:
         """Hear more mono samples at 16 kHz, and return the transcript so far."""
         if self._finished:

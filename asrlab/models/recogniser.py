@@ -16,8 +16,11 @@ from asrlab.corpora import Characters, Subwords, normalise
 from asrlab.masks import Context, Window
 from asrlab.models import alignment
 from asrlab.models.attention import choose_maps
+from asrlab.models.beam_trace import Entry, trace_beam
 from asrlab.models.config import ModelConfig
 from asrlab.models.decoder import Decoder
+from asrlab.models.decoder_maps import DecoderMaps, decoder_maps
+from asrlab.models.lattices import Lattice, lattice_of
 from asrlab.models.live import LiveTranscriber
 from asrlab.models.long_audio import in_overlapping_windows, in_pieces
 from asrlab.models.offline import best_combinations, encode_all, segments_of
@@ -143,6 +146,36 @@ class Recogniser(nn.Module):
         return choose_maps(
             self.encoder, self.place(as_wave(audio)), self.config.window(context), layers, heads
         )
+
+    @torch.no_grad()
+    def decoder_attention(
+        self, audio: Audio, context: Window | None = None, search: Search | str | None = None
+    ) -> DecoderMaps:
+        """The decoder's self- and cross-attention for one utterance's best transcript."""
+        search = self.config.searching(search)
+        search = replace(search, method="prefix") if search.method == "greedy" else search
+        return decoder_maps(self, as_wave(audio), self.config.window(context), search)
+
+    @torch.no_grad()
+    def lattice(self, audio: Audio, text: str, context: Window | None = None) -> Lattice:
+        """Every way to align a text: CTC's trellis if there is a CTC head, or else the transducer's."""
+        return lattice_of(
+            self, as_wave(audio), self.tokens.encode(normalise(text)), self.config.window(context)
+        )
+
+    @torch.no_grad()
+    def trace(
+        self, audio: Audio, context: Window | None = None, search: Search | str | None = None
+    ) -> list[list[Entry]]:
+        """The beam after each step of searching one utterance."""
+        return trace_beam(self, as_wave(audio), self.config.window(context), self.config.searching(search))
+
+    def one_utterance(self, wave: Tensor) -> Tensor:
+        """`with_tail`, for calls that never cut the audio."""
+        if not 0 < self.encoder.length(len(wave)) <= 2 * self.config.longest:
+            most = 2 * self.config.longest * self.encoder.frame_ms / 1000
+            raise ValueError(f"this takes one utterance, from a frame to {most:g} s; cut the audio")
+        return self.with_tail(wave)
 
     def ctc(self, frames: Tensor) -> Tensor:
         """Encoder frames [..., width] to logits [..., V]."""

@@ -73,20 +73,20 @@ def decoder_look_ahead(config: "ModelConfig", search: Search) -> int:
 
 
 def start_search(model: "Recogniser", search: Search, start: Hypothesis | None = None) -> Loop | Rescored:
-    """A fresh loop, to push the encoder's frames to. A transducer's may go on from the hypothesis `start`."""
+    """A fresh loop, to push the encoder's frames to. One by frame may go on from the hypothesis `start`."""
     pruning = Pruning(search.beam, search.margin, search.bonus)
     if search.method == "transducer":
         assert model.transducer is not None
         return by_frame([(1.0, TransducerScorer(model.transducer))], pruning, start)
     if search.method == "prefix":
-        return by_frame([(1.0, CtcPosteriors(model.head))], pruning)
+        return by_frame([(1.0, CtcPosteriors(model.head))], pruning, start)
 
     assert model.decoder is not None
     decoder = DecoderScorer(model.decoder, decoder_look_ahead(model.config, search))
     if search.method == "attention":
         return AttentionSearch(decoder, pruning, search.length_penalty)
     if search.method == "rescore":
-        first = by_frame([(1.0, CtcPosteriors(model.head))], pruning)
+        first = by_frame([(1.0, CtcPosteriors(model.head))], pruning, start)
         return Rescored(first, [(1 - search.ctc, decoder)], keep=search.ctc)
     if search.method == "triggered":
         return by_frame([(search.ctc, CtcPosteriors(model.head)), (1 - search.ctc, decoder)], pruning)

@@ -25,8 +25,7 @@ class ByFrame(Loop):
             live = [one for beam in self.beams for one in beam if self.frame < self.lengths[one.row]]
             self.frame += self.stride
             for beam in self.step(live, self.scorers, self.frame - 1, self.pruning):
-                self.beams[beam[0].row] = beam
-                self.show(beam[0], self.frame - 1 + self.look_ahead)
+                self.keep(beam, self.frame - 1 + self.look_ahead)
         if self.finished and self.scorers[1:]:
             self._end_sentences()
 

@@ -53,7 +53,7 @@ class ByLabel(Loop):
         if not self.beams[row]:
             self.done.add(row)
             self.beams[row] = ranked(map(self._penalised, self.ended[row] or before))[: self.pruning.beam]
-        self.show(self.beams[row][0], self.heard[row])
+        self.keep(self.beams[row], self.heard[row])
 
     def _penalised(self, sentence: Hypothesis) -> Hypothesis:
         return sentence._replace(

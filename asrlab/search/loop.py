@@ -1,6 +1,6 @@
 """What the searches share: they take frames in pieces, and note when each token came to stay."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 
 import torch
@@ -25,6 +25,7 @@ class Loop:
         self.shown: list[Hypothesis] = []  # the best so far, as a listener last saw it
         self.lengths: list[int] = []
         self.finished = False
+        self.watch: Callable[[list[Hypothesis]], None] | None = None  # is shown a beam after each step
 
     @torch.no_grad()
     def push(self, frames: Frames) -> list[list[Hypothesis]]:
@@ -50,8 +51,11 @@ class Loop:
         """Move `beams` on as far as the frames heard allow."""
         raise NotImplementedError
 
-    def show(self, best: Hypothesis, frame: int) -> None:
-        """Note that `best` leads once `frame` has arrived."""
+    def keep(self, beam: list[Hypothesis], frame: int) -> None:
+        """Take an utterance's new beam, which is known once `frame` has arrived."""
+        best, self.beams[beam[0].row] = beam[0], beam
+        if self.watch:
+            self.watch(beam)
         if best.tokens != self.shown[best.row].tokens:
             self.shown[best.row] = self.stamped(best, min(frame, self.lengths[best.row]))
 

@@ -1,6 +1,7 @@
 """Plots and widgets. Nothing else in the library draws."""
 
 from asrlab.views.encoder_plots import plot_receptive_field, plot_suppression
+from asrlab.views.error_plots import plot_errors
 from asrlab.views.loss_curve import LossCurve
 from asrlab.views.notebook import play, show_source, show_transcripts
 from asrlab.views.plots import (
@@ -12,13 +13,30 @@ from asrlab.views.plots import (
     plot_speech,
     plot_trellis,
 )
-from asrlab.views.streaming_window import StreamingWindow
+from asrlab.views.widgets.alignment_viewer import AlignmentViewer
+from asrlab.views.widgets.attention_explorer import AttentionExplorer
+from asrlab.views.widgets.beam_stepper import BeamStepper
+from asrlab.views.widgets.block_builder import BlockBuilder
+from asrlab.views.widgets.stream_player import StreamPlayer
+from asrlab.views.widgets.streaming_window import StreamingWindow
+from asrlab.views.widgets.suppression_viewer import SuppressionViewer
+from asrlab.views.widgets.trigger_viewer import TriggerViewer
+from asrlab.views.widgets.windows import MaskView
 
 __all__ = [
+    "AlignmentViewer",
+    "AttentionExplorer",
+    "BeamStepper",
+    "BlockBuilder",
     "LossCurve",
+    "MaskView",
+    "StreamPlayer",
     "StreamingWindow",
+    "SuppressionViewer",
+    "TriggerViewer",
     "play",
     "plot_attention",
+    "plot_errors",
     "plot_features",
     "plot_filters",
     "plot_masks",

@@ -1,21 +1,24 @@
 """Opening the course in JupyterLab."""
 
 import os
-import shutil
 from pathlib import Path
 
+import nbformat
+
+from asrlab.course.copies import for_students
+from asrlab.files import write_atomically
 from asrlab.paths import DATA, IN_CHECKOUT, NOTEBOOKS
 
 
 def lay_out_course(folder: Path | None) -> Path:
-    """The folder to work in: a checkout's own notebooks, or a copy that overwrites nothing."""
+    """The folder to work in: a checkout's own notebooks, or student copies that overwrite nothing."""
     if folder is None and IN_CHECKOUT:
         return NOTEBOOKS
     folder = folder or Path("asrlab-course")
     folder.mkdir(parents=True, exist_ok=True)
     for notebook in NOTEBOOKS.glob("*.ipynb"):
         if not os.path.lexists(folder / notebook.name):
-            shutil.copyfile(notebook, folder / notebook.name)
+            write_atomically(folder / notebook.name, nbformat.writes(for_students(notebook)).encode())
     return folder
 
 

@@ -1,0 +1,1 @@
+"""The widgets. Each computes a scene (`scene.py`), which the page paints and `figure()` draws."""

@@ -1,0 +1,152 @@
+"""A stream replayed in time with its audio, or fed from the microphone."""
+
+import statistics
+from dataclasses import replace
+from html import escape
+from itertools import pairwise
+from typing import NamedTuple
+
+import traitlets
+from torch import Tensor
+
+from asrlab.audio import SAMPLE_RATE, Audio
+from asrlab.masks import Context
+from asrlab.models import Recogniser, Transcript
+from asrlab.views.figure import BLUE, GREEN, ORANGE
+from asrlab.views.widgets.base import setting
+from asrlab.views.widgets.listening import Listening
+from asrlab.views.widgets.scene import Axis, Box, Image, Mark, Panel, Prose, Scene
+from asrlab.views.widgets.windows import CHUNKS, LEFTS
+
+
+class _Moment(NamedTuple):
+    time: float
+    frames: int  # that the encoder has given
+    text: str
+
+
+class StreamPlayer(Listening):
+    """Press play: the chunk being filled, the cache and the partial transcript follow the audio.
+
+    Record transcribes the microphone as you speak. Delays count from the model's own word times.
+    """
+
+    chunk = setting(traitlets.Int(8, min=1))
+    left = setting(traitlets.Int(64, min=0, allow_none=True))
+
+    def __init__(
+        self,
+        model: Recogniser | str | None = None,
+        audio: Audio | None = None,
+        context: Context | None = None,
+    ) -> None:
+        self._spoken: str | None = None  # into the microphone, while it is open
+        super().__init__(model, audio, None)
+        window = self.model.stream(context).context
+        if not isinstance(window, Context):
+            raise ValueError("this widget takes one window for all layers")
+        self._window, self.chunk, self.left = window, window.chunk or 1, window.left
+        self.start()
+
+    @property
+    def context(self) -> Context:
+        return replace(self._window, chunk=self.chunk, left=self.left)
+
+    def scene(self) -> Scene:
+        controls = [
+            self.slider("chunk", "Chunk", CHUNKS, self.in_frames),
+            self.slider(
+                "left",
+                "Left",
+                LEFTS,
+                lambda count: "all the past" if count is None else self.in_frames(count),
+            ),
+        ]
+        wait = f"Look-ahead: {self.model.look_ahead(self.context)}."
+        if self._spoken is not None:
+            return [*controls, Prose(f"Listening… {wait}"), Prose(self._spoken, style="transcript")]
+        moments, heard = self.remember("replay", (self.clip, self.context), self._replay)
+        changes = [(now.time, escape(now.text)) for old, now in pairwise(moments) if old.text != now.text]
+        delays = [1000 * (shown - word.end) for word, shown in zip(heard.words, heard.available, strict=True)]
+        median = (
+            f" Half of the words are shown within {statistics.median(delays):.0f} ms of their end."
+            if delays
+            else ""
+        )
+        return [
+            *controls,
+            Prose(wait + median),
+            Prose(heard.text, style="transcript", timed=[(0, ""), *changes, (1e9, escape(heard.text))]),
+            self._sound(moments),
+            self._words(heard, delays),
+        ]
+
+    def hear_live(self, samples: Tensor, first: bool) -> None:
+        if first:
+            self._live = self.model.stream(self.context)
+        if (text := self._live.push(samples).text) != self._spoken:
+            self._spoken = text
+            self.redraw()
+
+    def stop_live(self) -> None:
+        self._spoken = None
+
+    def _replay(self) -> tuple[list[_Moment], Transcript]:
+        """A real stream, given its audio at just the moments when another frame becomes possible."""
+        live, wave, moments, given = self.model.stream(self.context), self.clip.wave, [_Moment(0, 0, "")], 0
+        arrival = self.model.encoder.arrivals(live.context)
+        while (needed := round(arrival(live.frames) * SAMPLE_RATE)) <= len(wave):
+            text, given = live.push(wave[given:needed]).text, needed
+            moments.append(_Moment(needed / SAMPLE_RATE, live.frames, text))
+        live.push(wave[given:])
+        return moments, live.finish()
+
+    def _sound(self, moments: list[_Moment]) -> Panel:
+        seconds, frame = self.clip.seconds, self.model.encoder.frame_ms / 1000
+        marks: list[Mark] = [Image(self.clip.sound, (0, seconds), (0, 1))]
+        left = self.model.config.longest if self.left is None else self.left
+        for now, until in zip(moments, [*(one.time for one in moments[1:]), None], strict=True):
+            start, when, row = now.frames * frame, {"time": (now.time, until)}, (1.04, 1.25)
+            stop = start + self.chunk * frame
+            marks += [
+                Box((start - left * frame, start), row, fill=1, colour=BLUE, legend="cache", when=when),
+                Box((start, stop), row, fill=1, colour=ORANGE, legend="next chunk", when=when),
+                Box(
+                    (stop, max(stop, until or stop)),
+                    row,
+                    fill=1,
+                    colour=GREEN,
+                    legend="its look-ahead",
+                    when=when,
+                ),
+            ]
+        return Panel(
+            "The stream",
+            self.clip.along_x("time (s)", seconds),
+            Axis("frequency", 0, 1.25, []),
+            marks,
+            height=170,
+        )
+
+    def _words(self, heard: Transcript, delays: list[float]) -> Panel:
+        marks: list[Mark] = []
+        for number, (word, shown, delay) in enumerate(zip(heard.words, heard.available, delays, strict=True)):
+            row, when = (number % 4 + 0.08, number % 4 + 0.92), {"time": (shown, None)}
+            marks += [
+                Box(
+                    (word.start, word.end),
+                    row,
+                    word.text,
+                    plays=(word.start, word.end),
+                    legend="spoken",
+                    when=when,
+                ),
+                Box((word.end, shown), row, f"{delay:.0f}", colour=ORANGE, legend="delay (ms)", when=when),
+            ]
+        return Panel(
+            "Each word's wait",
+            self.clip.along_x("time (s)", self.clip.seconds),
+            Axis("", 4, 0, []),
+            marks,
+            height=150,
+        )
