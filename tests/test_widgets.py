@@ -4,6 +4,7 @@ import gc
 import tracemalloc
 import weakref
 from functools import cache
+from html import unescape
 from itertools import pairwise
 from types import SimpleNamespace
 
@@ -113,7 +114,7 @@ def test_the_player_replays_a_real_stream(english, starter):
         live = english.stream(context)
         assert (
             live.push(wave[: round(16_000 * seconds)]).text
-            == [text for time, text in timed if time <= seconds][-1]
+            == [unescape(text) for time, text in timed if time <= seconds][-1]
         )
         cache, chunk, _ = marks(view, "The stream", Box, time=seconds)
         assert (*cache.x, chunk.x[1]) == pytest.approx([0.04 * (live.frames + n) for n in (-8, 0, 4)])
@@ -183,13 +184,11 @@ def test_the_builder_starts_from_a_model_and_gives_a_config(english):
 
 
 @pytest.mark.parametrize("name", ["english", "triggered", "chunk-sae", "conformer-transducer"])
-def test_a_trace_ends_with_the_searchs_own_list(name, starter):
+def test_a_trace_ends_with_the_transcript(name, starter):
     model, clip = load(name), starter.dev[1].audio
     search = "prefix" if name == "english" else None
     steps = model.trace(clip, search=search)
-    assert steps[-1][0].hypothesis.score == pytest.approx(
-        model.transcribe(clip, search=search).score, abs=1e-3
-    )
+    assert model.tokens.decode(steps[-1][0].hypothesis.tokens) == model.transcribe(clip, search=search).text
     assert any(entry.fate == "merged" for step in steps for entry in step) == (name != "chunk-sae")
     for before, step in pairwise(steps):
         for one, _, parents in step:

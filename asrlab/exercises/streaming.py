@@ -56,7 +56,7 @@ EXERCISES: dict[str, Value | Function] = {
         lambda frames, chunk, left: Context(chunk, left).mask(frames),
         [(5, 2, 1), (4, 1, 2), (9, 3, 0)],
         {
-            "Count the left context from the chunk's start, not from each frame.": lambda frames, chunk, left: (
+            "Count the left context from the chunk's start, not the frame.": lambda frames, chunk, left: (
                 Context(chunk).mask(frames).triu(-left)
             ),
             "Rows should be queries, and columns keys.": lambda frames, chunk, left: (

@@ -212,12 +212,15 @@ class Recogniser(nn.Module):
             return [[blank.fork().extend(path, end)] for path, end in zip(paths, seconds, strict=True)]
 
         lists: list[list[Transcript]] = []
+        whole_words = search.restarts or not self.streams(
+            context
+        )  # pieces encoded apart have no space between
         for segments, end in zip(segments_of(self, waves, context, search), seconds, strict=True):
             by_text: dict[str, Transcript] = {}  # stray spaces, or other subwords, can spell a text again
             for chosen in best_combinations(segments, count or search.beam):
                 speller = blank.fork()
                 for segment, one in zip(segments, chosen, strict=True):
-                    speller.add(one, segment.start, end, search.restarts)
+                    speller.add(one, segment.start, end, whole_words)
                 by_text.setdefault(speller.text, speller.transcript())
             lists.append(list(by_text.values()))
         return lists

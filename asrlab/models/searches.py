@@ -48,7 +48,7 @@ class Search:
 
     @property
     def restarts(self) -> bool:
-        """Whether each segment of a long recording is a new sentence, with no space before it."""
+        """Whether each segment of a stream is a new sentence, with no space before it."""
         return self.method not in ("greedy", "prefix", "transducer")
 
 

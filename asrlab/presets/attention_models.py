@@ -49,7 +49,7 @@ CHUNK_SAE = (  # Miao 2020, with state reuse; history="recompute" is without
         SMALL_TRANSFORMER,
         replace(_JOINT_CLASSROOM, steps=6000, guidance=0.3),
         DecoderConfig(attention="monotonic"),
-        search=Search("joint", 10),
+        search=Search("joint", 10, margin=6),
     ).under(Context(8, 16, peek=4, history="detach")),
     Preset(
         "chunk-sae",
@@ -66,7 +66,7 @@ TRIGGERED = (  # Moritz 2020
         SMALL_TRANSFORMER,
         replace(_JOINT_CLASSROOM, steps=6000),
         DecoderConfig(2, "triggered", look_ahead=6),
-        search=Search("triggered", 10),
+        search=Search("triggered", 6, margin=7, bonus=0.5),
     ).under(Context(1, 16, right=1)),
     Preset(
         "triggered",

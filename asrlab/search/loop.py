@@ -2,12 +2,21 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
+from typing import NamedTuple
 
 import torch
 
 from asrlab.search.hypothesis import Hypothesis
 from asrlab.search.scorer import Weighted
 from asrlab.stages import Frames
+
+
+class _Shown(NamedTuple):
+    """An utterance's leader. A listener sees only the last of the steps that one frame allows."""
+
+    frame: int
+    leader: Hypothesis
+    before: Hypothesis  # the leader until that frame came
 
 
 class Loop:
@@ -22,7 +31,7 @@ class Loop:
             raise ValueError("a search needs a scorer with a weight above 0")
         self.start = start or Hypothesis()
         self.beams: list[list[Hypothesis]] = []
-        self.shown: list[Hypothesis] = []  # the best so far, as a listener last saw it
+        self.shown: list[_Shown] = []
         self.lengths: list[int] = []
         self.finished = False
         self.watch: Callable[[list[Hypothesis]], None] | None = None  # is shown a beam after each step
@@ -36,7 +45,7 @@ class Loop:
         self.hear(frames)
         if not self.beams:
             self.beams = [[self.start._replace(row=row)] for row in range(len(self.lengths))]
-            self.shown = [Hypothesis() for _ in self.lengths]
+            self.shown = [_Shown(-1, Hypothesis(), Hypothesis()) for _ in self.lengths]
         self.advance()
         return [[self.stamped(one, self.lengths[one.row]) for one in beam] for beam in self.beams]
 
@@ -56,12 +65,16 @@ class Loop:
         best, self.beams[beam[0].row] = beam[0], beam
         if self.watch:
             self.watch(beam)
-        if best.tokens != self.shown[best.row].tokens:
-            self.shown[best.row] = self.stamped(best, min(frame, self.lengths[best.row]))
+        frame = min(frame, self.lengths[best.row])
+        self.shown[best.row] = _Shown(frame, self.stamped(best, frame), self._shown_until(best.row, frame))
+
+    def _shown_until(self, row: int, frame: int) -> Hypothesis:
+        shown = self.shown[row]
+        return shown.before if shown.frame == frame else shown.leader
 
     def stamped(self, hypothesis: Hypothesis, frame: int) -> Hypothesis:
         """With `available` filled in: tokens that were not being shown come at `frame`."""
-        shown, tokens = self.shown[hypothesis.row], hypothesis.tokens
+        shown, tokens = self._shown_until(hypothesis.row, frame), hypothesis.tokens
         same = min(len(shown.tokens), len(tokens))
         while tokens[:same] != shown.tokens[:same]:  # they seldom differ far from the end
             same -= 1

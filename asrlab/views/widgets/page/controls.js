@@ -7,7 +7,8 @@ const make = (tag, properties = {}, ...children) => {
 };
 
 // JupyterLab would take these keys to move between cells.
-const keepKeys = (event) => /^(Arrow|Page|Home|End|Enter$| $)/.test(event.key) && !event.shiftKey && event.stopPropagation();
+const keepKeys = (event) =>
+  /^(Arrow|Page|Home|End|Enter$| $)/.test(event.key) && !event.shiftKey && event.stopPropagation();
 
 function makeControl(model, { kind, name }) {
   const type = { slider: "range", text: "text", switch: "checkbox" }[kind];
@@ -17,7 +18,10 @@ function makeControl(model, { kind, name }) {
   input.dataset.control = name;
   input.onkeydown = keepKeys;
   input.oninput = () => {
-    model.set(name, kind === "text" ? input.value : kind === "switch" ? input.checked : stops[input.value][0]);
+    model.set(
+      name,
+      kind === "text" ? input.value : kind === "switch" ? input.checked : stops[input.value][0],
+    );
     model.save_changes();
   };
   const show = () => {
@@ -26,7 +30,8 @@ function makeControl(model, { kind, name }) {
     if (kind === "switch") input.checked = value;
     else if (kind === "text") input.value !== value && (input.value = value);
     else if (index >= 0) input.value = index;
-    if (kind === "slider" && index >= 0) input.ariaValueText = element.lastChild.textContent = stops[index][1];
+    if (kind === "slider" && index >= 0)
+      input.ariaValueText = element.lastChild.textContent = stops[index][1];
   };
   const update = (control) => {
     if (kind === "menu" && JSON.stringify(stops) !== JSON.stringify(control.stops))

@@ -15,19 +15,29 @@ function toCanvas(levels, [height, width], palette, canvas = document.createElem
 
 const isShown = (mark, value) =>
   Object.entries(mark.when).every(([name, wanted]) =>
-    name === "time" ? wanted[0] <= value(name) && value(name) < (wanted[1] ?? Infinity) : value(name) === wanted,
+    name === "time"
+      ? wanted[0] <= value(name) && value(name) < (wanted[1] ?? Infinity)
+      : value(name) === wanted,
   );
 
 // Where the plot lies inside its canvas, and the maps between data and pixels.
 function frameOf(context, { x, y }, width, height) {
-  const widest = (ticks) => Math.min(110, ticks.reduce((most, [, name]) => Math.max(most, context.measureText(name).width), 0));
+  const widest = (ticks) =>
+    Math.min(
+      110,
+      ticks.reduce((most, [, name]) => Math.max(most, context.measureText(name).width), 0),
+    );
   const bare = !x.ticks.length && !y.ticks.length;
   const left = bare ? 2 : Math.max(54, widest(y.ticks) + (y.label ? 28 : 10));
   const right = width - (y.names.length ? widest(y.names) + 10 : bare ? 2 : 12);
   const top = x.names.length ? widest(x.names) + 10 : 7;
   const bottom = height - (x.label ? 38 : 22);
   return {
-    bare, left, right, top, bottom,
+    bare,
+    left,
+    right,
+    top,
+    bottom,
     px: (value) => left + ((value - x.start) / (x.stop - x.start)) * (right - left),
     py: (value) => bottom + ((value - y.start) / (y.stop - y.start)) * (top - bottom),
     data: (across, down) => [
@@ -59,11 +69,32 @@ function paintAxes(context, { x, y }, { bare, left, right, top, bottom, px, py }
     }
     context.font = FONT;
   };
-  if (!bare) context.fillRect(left - 1, top, 1, bottom - top), context.fillRect(left - 1, bottom, right - left, 1);
-  spaced(x.ticks, px, (name) => context.measureText(name).width + 3, (name, at) => (context.fillRect(at, bottom, 1, 4), write(context, name, at, bottom + 13, "center")));
-  spaced(y.ticks, py, () => 11, (name, at) => (context.fillRect(left - 4, at, 4, 1), write(context, name, left - 7, at, "right")));
-  spaced(x.names, px, () => 11, (name, at) => write(context, name, at, top - 5, "left", true));
-  spaced(y.names, py, () => 11, (name, at) => write(context, name, right + 5, at, "left"));
+  if (!bare)
+    (context.fillRect(left - 1, top, 1, bottom - top), context.fillRect(left - 1, bottom, right - left, 1));
+  spaced(
+    x.ticks,
+    px,
+    (name) => context.measureText(name).width + 3,
+    (name, at) => (context.fillRect(at, bottom, 1, 4), write(context, name, at, bottom + 13, "center")),
+  );
+  spaced(
+    y.ticks,
+    py,
+    () => 11,
+    (name, at) => (context.fillRect(left - 4, at, 4, 1), write(context, name, left - 7, at, "right")),
+  );
+  spaced(
+    x.names,
+    px,
+    () => 11,
+    (name, at) => write(context, name, at, top - 5, "left", true),
+  );
+  spaced(
+    y.names,
+    py,
+    () => 11,
+    (name, at) => write(context, name, right + 5, at, "left"),
+  );
   write(context, x.label, (left + right) / 2, height - 8, "center");
   write(context, y.label, 8, (top + bottom) / 2, "center", true);
 }
@@ -84,7 +115,8 @@ const PAINTERS = {
     fill ? context.fillRect(...place) : context.strokeRect(...place);
     Object.assign(context, { globalAlpha: 1, fillStyle: ink, textAlign: "center" });
     const room = Math.abs(place[2]) + 2;
-    if (text && context.measureText(text).width < 1.6 * room) context.fillText(text, place[0] + place[2] / 2, place[1] + place[3] / 2, room);
+    if (text && context.measureText(text).width < 1.6 * room)
+      context.fillText(text, place[0] + place[2] / 2, place[1] + place[3] / 2, room);
   },
   Points(context, { x, y, style, size }, { px, py }) {
     const joined = style === "line" || style === "dashes";
@@ -95,8 +127,10 @@ const PAINTERS = {
       if (x[n] === null) return;
       const [across, down] = [px(x[n]), py(y[n])];
       if (joined) return n && x[n - 1] !== null ? context.lineTo(across, down) : context.moveTo(across, down);
-      if (style !== "crosses") return context.moveTo(across + size, down), context.arc(across, down, size, 0, 2 * Math.PI);
-      for (const lean of [size, -size]) context.moveTo(across - size, down - lean), context.lineTo(across + size, down + lean);
+      if (style !== "crosses")
+        return (context.moveTo(across + size, down), context.arc(across, down, size, 0, 2 * Math.PI));
+      for (const lean of [size, -size])
+        (context.moveTo(across - size, down - lean), context.lineTo(across + size, down + lean));
     });
     style === "dots" ? context.fill() : context.stroke();
   },
@@ -134,7 +168,8 @@ function paintPanel(canvas, panel, scene, value, pointer) {
   return frame;
 }
 
-const within = (mark, point) => ["x", "y"].every((axis, n) => (point[n] - mark[axis][0]) * (point[n] - mark[axis][1]) <= 0);
+const within = (mark, point) =>
+  ["x", "y"].every((axis, n) => (point[n] - mark[axis][0]) * (point[n] - mark[axis][1]) <= 0);
 const figures = (number) => String(+number.toPrecision(3)).replace("-", "−");
 
 // What lies under the pointer, in words.
@@ -142,9 +177,18 @@ function readOut(panel, scene, value, point) {
   const image = panel.marks.findLast((mark) => mark.key && isShown(mark, value) && within(mark, point));
   if (!image) return "";
   const { levels, shape, low, high, power } = scene.rasters[image.raster];
-  const cell = (axis, n, cells) => Math.min(cells - 1, Math.floor(((point[n] - image[axis][0]) / (image[axis][1] - image[axis][0])) * cells));
+  const cell = (axis, n, cells) =>
+    Math.min(
+      cells - 1,
+      Math.floor(((point[n] - image[axis][0]) / (image[axis][1] - image[axis][0])) * cells),
+    );
   const level = bytes(levels)[cell("y", 1, shape[0]) * shape[1] + cell("x", 0, shape[1])];
   const place = ({ time, ticks }, at) =>
-    time ? `${at.toFixed(2)} s` : ticks.reduce((near, tick) => (Math.abs(tick[0] - at) < Math.abs(near[0] - at) ? tick : near), [Infinity, ""])[1];
+    time
+      ? `${at.toFixed(2)} s`
+      : ticks.reduce(
+          (near, tick) => (Math.abs(tick[0] - at) < Math.abs(near[0] - at) ? tick : near),
+          [Infinity, ""],
+        )[1];
   return `${place(panel.y, point[1])} → ${place(panel.x, point[0])}: ${figures(low + (level / 255) ** (1 / power) * (high - low))}`;
 }

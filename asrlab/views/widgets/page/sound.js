@@ -16,7 +16,9 @@ async function record(model, maxSeconds, onStop) {
   const node = new AudioWorkletNode(context, "recorder", { channelCount: 1, channelCountMode: "explicit" });
   let [held, sent] = [[], 0];
   const send = (last) => {
-    model.send({ rate: context.sampleRate, first: sent === 0, last }, undefined, [Float32Array.from(held).buffer]);
+    model.send({ rate: context.sampleRate, first: sent === 0, last }, undefined, [
+      Float32Array.from(held).buffer,
+    ]);
     [held, sent] = [[], sent + held.length];
   };
   const stop = () => {
@@ -51,7 +53,11 @@ function makeSound(model, onTime) {
   const audio = make("audio", { controls: true, onkeydown: keepKeys });
   const picker = make("input", { type: "file", hidden: true });
   const button = (textContent) => make("button", { textContent, onkeydown: keepKeys });
-  const [open, microphone, name] = [button("Open audio…"), button("Record"), make("span", { className: "tex2jax_ignore" })];
+  const [open, microphone, name] = [
+    button("Open audio…"),
+    button("Record"),
+    make("span", { className: "tex2jax_ignore" }),
+  ];
   const say = (text) => (model.set("message", text), model.save_changes());
   let [until, stop, ticking] = [Infinity, null, 0];
 
@@ -73,16 +79,25 @@ function makeSound(model, onTime) {
   load();
 
   open.onclick = () => picker.click();
-  picker.onchange = () => picker.files[0] && upload(model, picker.files[0], say).finally(() => (picker.value = ""));
+  picker.onchange = () =>
+    picker.files[0] && upload(model, picker.files[0], say).finally(() => (picker.value = ""));
   microphone.onclick = async () => {
     if (stop) return stop();
     audio.pause();
     microphone.disabled = true;
     try {
-      stop = await record(model, model.get("_audio").max_seconds, () => ((stop = null), (microphone.textContent = "Record")));
+      stop = await record(
+        model,
+        model.get("_audio").max_seconds,
+        () => ((stop = null), (microphone.textContent = "Record")),
+      );
       microphone.textContent = "■ Stop";
     } catch (error) {
-      say(navigator.mediaDevices ? `The microphone did not open: ${error.message}` : "A microphone needs localhost or HTTPS");
+      say(
+        navigator.mediaDevices
+          ? `The microphone did not open: ${error.message}`
+          : "A microphone needs localhost or HTTPS",
+      );
     }
     microphone.disabled = false;
   };

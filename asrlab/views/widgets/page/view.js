@@ -27,12 +27,25 @@ function makePanel(model, value, sound) {
     explained = [panel, image];
     const symbols = { line: "━", dashes: "╌", dots: "●", rings: "○", crosses: "✕" };
     const entries = [...named].map(([text, { style, colour }]) =>
-      make("span", {}, make("span", { textContent: symbols[style] ?? "■", style: `color: ${colour}` }), ` ${text}`),
+      make(
+        "span",
+        {},
+        make("span", { textContent: symbols[style] ?? "■", style: `color: ${colour}` }),
+        ` ${text}`,
+      ),
     );
     if (image) {
       const { low, high, power, palette } = scene.rasters[image.raster];
       const bar = toCanvas(RAMP, [1, 256], scene.palettes[palette]);
-      entries.push(make("span", {}, `${image.key} ${figures(low)} `, bar, ` ${figures(high)}${power === 1 ? "" : " (√)"}`));
+      entries.push(
+        make(
+          "span",
+          {},
+          `${image.key} ${figures(low)} `,
+          bar,
+          ` ${figures(high)}${power === 1 ? "" : " (√)"}`,
+        ),
+      );
     }
     legend.replaceChildren(...entries);
   };
@@ -48,7 +61,8 @@ function makePanel(model, value, sound) {
   const choose = () => {
     const point = frame.data(...pointer);
     const box = panel.marks.findLast((mark) => (mark.sets || mark.plays) && within(mark, point));
-    const picked = panel.picks && point[1] >= 0 ? { [panel.picks[0]]: Math.floor(point[1] * panel.picks[1]) } : {};
+    const picked =
+      panel.picks && point[1] >= 0 ? { [panel.picks[0]]: Math.floor(point[1] * panel.picks[1]) } : {};
     Object.entries(box?.sets ?? picked).forEach(([name, chosen]) => model.set(name, chosen));
     model.save_changes();
     const moment = point[0] < 0 && panel.y.time ? point[1] : point[0];
@@ -61,7 +75,7 @@ function makePanel(model, value, sound) {
   canvas.onclick = (event) => (point([event.offsetX, event.offsetY]), choose());
   canvas.onkeydown = (event) => {
     if (event.shiftKey || (!STEPS[event.key] && event.key !== "Enter")) return;
-    event.stopPropagation(), event.preventDefault();
+    (event.stopPropagation(), event.preventDefault());
     const from = pointer ?? [(frame.left + frame.right) / 2, (frame.top + frame.bottom) / 2];
     point(from.map((place, n) => place + 4 * (STEPS[event.key]?.[n] ?? 0)));
     if (event.key === "Enter") choose();
@@ -81,7 +95,8 @@ function render({ model, el }) {
 
   // Before playing starts and after it ends, a scene shows how things finish.
   const playhead = () => (sound && !sound.audio.ended ? sound.audio.currentTime : 0);
-  const value = (name) => (name === "playhead" ? playhead() : name === "time" ? playhead() || 1e9 : model.get(name));
+  const value = (name) =>
+    name === "playhead" ? playhead() : name === "time" ? playhead() || 1e9 : model.get(name);
 
   function paint(wanted = () => true) {
     const scene = model.get("_scene");
@@ -112,10 +127,13 @@ function render({ model, el }) {
   }
 
   const say = () => (message.textContent = model.get("message"));
-  const [size, theme] = [new ResizeObserver(() => paint()), new MutationObserver(() => setTimeout(paint, 300))];
+  const [size, theme] = [
+    new ResizeObserver(() => paint()),
+    new MutationObserver(() => setTimeout(paint, 300)),
+  ];
   model.on("change:_scene", layOut);
   model.on("change:message", say);
-  layOut(), say();
+  (layOut(), say());
   size.observe(body);
   theme.observe(document.body, { attributeFilter: ["data-jp-theme-name", "data-vscode-theme-kind"] });
   return () => (size.disconnect(), theme.disconnect(), sound?.close());
