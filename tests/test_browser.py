@@ -129,10 +129,10 @@ def test_the_players_words_follow_the_audio_and_then_the_microphone(widget, star
 
     view.get_by_role("button", name="Record").click()
     expect(view).to_contain_text("Listening…")
-    expect(words).to_contain_text(" ".join(starter.dev[1].text.split()[1:4]))
+    expect(words).to_contain_text(" ".join(starter.dev[1].text.split()[3:6]))
     view.get_by_role("button", name="Stop").click()
     expect(view).to_contain_text("your recording")
-    expect(words).to_contain_text(" ".join(starter.dev[1].text.split()[1:4]))
+    expect(words).to_contain_text(" ".join(starter.dev[1].text.split()[3:6]))
 
 
 def test_a_bad_upload_is_explained_and_a_large_one_is_heard(widget, starter, write_wav):
