@@ -35,13 +35,13 @@ def whole(frames: Tensor) -> Frames:
 
 
 def compare(title: str, ways: Mapping[str, Callable[[], list[str]]], said: Sequence[Utterance]) -> None:
-    times = race(ways, rounds=3, warm_up=1)
-    for name, way in ways.items():
-        wer = asrlab.error_rate([one.text for one in said], way())
-        print(
-            f"{title}, {name}: {times[name]:,.0f} ms ({times[name] / times['asrlab']:.1f}×), WER {wer:.2%}",
-            flush=True,
-        )
+    heard: dict[str, list[str]] = {}
+    keeping = {name: lambda name=name: heard.update({name: ways[name]()}) for name in ways}
+    # The long set comes second, when all is warm, and once is enough.
+    times = race(keeping, rounds=3, warm_up=1) if len(said) < 200 else race(keeping, rounds=1, warm_up=0)
+    for name, ms in times.items():
+        wer = asrlab.error_rate([one.text for one in said], heard[name])
+        print(f"{title}, {name}: {ms:,.0f} ms ({ms / times['asrlab']:.1f}×), WER {wer:.2%}", flush=True)
 
 
 def each(decode: Decode, clips: Sequence[Tensor]) -> Callable[[], list[str]]:
@@ -115,7 +115,7 @@ if __name__ == "__main__":
     torch.set_num_threads(1)
     torch.set_grad_enabled(False)
     english, an4 = asrlab.load(device="cpu"), asrlab.load_corpus("an4").test
-    for name, said in [("an4", an4), ("test-clean", asrlab.load_corpus("libri-11h").test[::8])]:
+    for name, said in [("an4", an4), ("test-clean", asrlab.load_corpus("libri-11h").test)]:
         scores = [
             english.logits(english.with_tail(asrlab.load_audio(one.audio))).log_softmax(-1) for one in said
         ]

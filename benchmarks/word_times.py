@@ -1,12 +1,12 @@
-"""How far the default model's aligned words are from known times.
+"""How far a model's aligned words are from known times.
 
-    python benchmarks/word_times.py [TIMES.csv]
+    python benchmarks/word_times.py [TIMES.csv] [--model NAME]
 
 It scores starter's test part, or LibriSpeech test-clean against a CSV of utterance, word, start and end.
 """
 
+import argparse
 import csv
-import sys
 from collections import defaultdict
 from pathlib import Path
 
@@ -16,8 +16,12 @@ import asrlab
 from asrlab.corpora import Word
 
 if __name__ == "__main__":
-    model, known = asrlab.load(), defaultdict(list)
-    for path in sys.argv[1:]:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("times", nargs="*")
+    parser.add_argument("--model", default="english")
+    arguments = parser.parse_args()
+    model, known = asrlab.load(arguments.model), defaultdict(list)
+    for path in arguments.times:
         for row in csv.DictReader(Path(path).read_text(encoding="utf-8").splitlines()):
             known[row["utterance"]].append(Word(row["word"], float(row["start"]), float(row["end"])))
     errors = []

@@ -1,5 +1,6 @@
 """`asrlab lab` and every widget, in real JupyterLab under headless Chromium."""
 
+import re
 import shutil
 import urllib.error
 import urllib.request
@@ -25,6 +26,7 @@ WIDGETS = {
     "BeamStepper()": "step",
     "MaskView()": "chunk",
 }
+COUNT = "import gc; print('open:', sum(type(w) is views.MaskView and bool(w.comm) for w in gc.get_objects()))"
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +37,7 @@ def lab(tmp_path_factory, starter):
     (folder / "voice.wav").write_bytes(
         wav_file(torch.cat([torch.zeros(16_000), spoken, torch.zeros(16_000)]))
     )
-    cells = ["from asrlab import views", *(f"views.{call}" for call in WIDGETS)]
+    cells = ["from asrlab import views", *(f"views.{call}" for call in WIDGETS), COUNT]
     with serve(folder) as address, run_cells(address, folder, cells, folder / "voice.wav") as page:
         yield address, page
 
@@ -147,3 +149,16 @@ def test_a_bad_upload_is_explained_and_a_large_one_is_heard(widget, starter, wri
     picker.set_input_files(path)
     expect(view.get_by_role("alert")).to_have_text("mine.wav: showing the first 60 s")
     expect(view.locator(".asrlab-transcript")).to_contain_text(starter.dev[0].text.split()[-1])
+
+
+def test_running_a_cell_again_closes_its_old_widget(lab, widget):
+    for text in ("views.MaskView()", "views.MaskView()", "import gc"):
+        cell = lab[1].locator(".jp-Cell", has_text=text)
+        prompt = cell.locator(".jp-InputPrompt")
+        before = prompt.inner_text()
+        cell.locator(".cm-content").press("Control+Enter")
+        expect(prompt).not_to_have_text(re.compile(rf"{re.escape(before)}|\*"))
+    expect(cell).to_contain_text("open: 1")
+    assert changes(
+        widget("MaskView"), lambda: widget("MaskView").locator("[data-control=left]").press("Home")
+    )

@@ -100,10 +100,22 @@ def test_the_streaming_window_shows_the_models_own_mask_map_and_words(english, s
     assert "Pinned, Context(chunk=8, left=32)" in prose(view) and str(english.look_ahead(context)) in prose(
         view
     )
+    view.head = 99
+    assert view.head == 3
     view.left, view.window = None, "chunk-SAE"
     assert "bounded left" in view.message
     view.left = 4
     assert view.message == ""
+
+
+def test_the_masks_sent_ahead_are_those_of_their_settings():
+    view = views.MaskView(Context(6, 12))
+    for change, context in [
+        ({"chunk": 2}, Context(2, 12)),
+        ({"left": None}, Context(6)),
+        ({"right": 3}, Context(6, 12, 3)),
+    ]:
+        assert np.array_equal(marks(view, "Mask", Image, **change)[-1].raster.levels > 0, context.mask(48))
 
 
 def test_the_player_replays_a_real_stream(english, starter):

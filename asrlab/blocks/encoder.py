@@ -101,7 +101,13 @@ class Encoder(Chain):
         """For a bounded window: a function from a frame to the seconds of audio that it needs."""
         period = self._period(context)
         samples = cache(lambda frame: (self.needs(frame, context).last or 0) + 1)
-        return lambda frame: (samples(frame % period) + frame // period * period * self.stride) / SAMPLE_RATE
+
+        def arrival(frame: int) -> float:
+            # Tracing a frame through every stage is slow, and most often a whole chunk arrives at once.
+            within = 0 if samples(0) == samples(period - 1) else frame % period
+            return (samples(within) + frame // period * period * self.stride) / SAMPLE_RATE
+
+        return arrival
 
     def look_ahead(self, context: Window, later: int = 0, block: int = 1) -> LookAhead:
         """How long a stream's frames wait for future audio, worked out from what each stage needs.

@@ -1,5 +1,7 @@
 """CTC prefix search in Numba. `ctc_step.py` is its readable twin, and gives the same results."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from asrlab.losses.numba_launch import helper, serial_kernel
@@ -47,16 +49,14 @@ class _Tables:
         self.shown = _with_room(self.shown, self.counts[SHOWN] + 1, len(heard))
         tables = self.tree, self.links, self.shown, self.beam, self.masses, self.counts
         _search(heard, float(pruning.margin), float(pruning.bonus), *tables)
-        depths, spelled = _spell(self.tree, self.links, self.shown, self.beam, self.counts)
-        found = []
-        for depth, columns, mass in zip(
-            depths.tolist(), spelled, self.masses[:, BOTH].tolist(), strict=False
-        ):
-            tokens, frames, available = map(tuple, columns[:, :depth].tolist())
-            found.append(
-                Hypothesis(tokens, frames, mass + pruning.bonus * depth, {"ctc": mass}, available, row)
+        starts, spelled = _spell(self.tree, self.links, self.shown, self.beam, self.counts)
+        tokens, frames, available = map(tuple, spelled.tolist())
+        return [
+            Hypothesis(
+                tokens[a:b], frames[a:b], mass + pruning.bonus * (b - a), {"ctc": mass}, available[a:b], row
             )
-        return found
+            for (a, b), mass in zip(pairwise(starts.tolist()), self.masses[:, BOTH].tolist(), strict=False)
+        ]
 
 
 def _with_room(table: Array, used: int, more: int) -> Array:
@@ -171,17 +171,16 @@ def _search(
 
 @serial_kernel
 def _spell(tree: Array, links: Array, shown: Array, beam: Array, counts: Array) -> tuple[Array, Array]:
-    """Each hypothesis's length [N], and its tokens, frames and frames of availability [N, 3, longest]."""
-    depths, longest = np.empty(counts[SIZE], np.int64), 0
-    for i in range(len(depths)):
-        depths[i] = tree[beam[i, NODE], DEPTH]
-        longest = max(longest, depths[i])
-    spelled = np.empty((len(depths), 3, longest), np.int64)
-    for i in range(len(depths)):
+    """The hypotheses end to end: where each starts [N + 1], and tokens, frames and availability [3, all]."""
+    starts = np.zeros(counts[SIZE] + 1, np.int64)
+    for i in range(counts[SIZE]):
+        starts[i + 1] = starts[i] + tree[beam[i, NODE], DEPTH]
+    spelled = np.empty((3, starts[-1]), np.int64)
+    for i in range(counts[SIZE]):
         node, times = beam[i, NODE], beam[i, TIMES]
-        for depth in range(depths[i], 0, -1):
-            is_shown = depth <= counts[SHOWN] and shown[depth, NODE] == node
-            spelled[i, 0, depth - 1], spelled[i, 1, depth - 1] = tree[node, TOKEN], links[times, FRAME]
-            spelled[i, 2, depth - 1] = shown[depth, FRAME] if is_shown else counts[DONE]
+        for depth in range(tree[node, DEPTH], 0, -1):
+            at, is_shown = starts[i] + depth - 1, depth <= counts[SHOWN] and shown[depth, NODE] == node
+            spelled[0, at], spelled[1, at] = tree[node, TOKEN], links[times, FRAME]
+            spelled[2, at] = shown[depth, FRAME] if is_shown else counts[DONE]
             node, times = tree[node, PARENT], links[times, EARLIER]
-    return depths, spelled
+    return starts, spelled

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import numpy as np
 from numpy.typing import NDArray
 
 from asrlab.settings import check_fields
@@ -60,8 +59,11 @@ class Pruning:
     def best(self, totals: Array, floor: float = -math.inf) -> list[tuple[int, int]]:
         """The (hypothesis, token) pairs to keep of totals [N, V], best first and all above `floor`."""
         flat = totals.ravel()
-        kept = np.flatnonzero((flat > floor) & (flat >= flat.max() - self.margin))
-        ranked = kept[np.argsort(-flat[kept], kind="stable")[: self.beam]]
+        if not (top := flat.item(flat.argmax())) > floor:
+            return []
+        least = top - self.margin
+        (kept,) = (flat >= least if least > floor else flat > floor).nonzero()
+        ranked = kept[(-flat[kept]).argsort(kind="stable")[: self.beam]]
         return [divmod(index, totals.shape[1]) for index in ranked.tolist()]
 
 

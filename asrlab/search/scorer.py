@@ -66,8 +66,9 @@ class Opinions:
         """[N, V]: each hypothesis's score after each token."""
         totals: Array = np.array([[one.score] for one in self.hypotheses])
         for weight, _, scores in self.said:
-            totals = totals + weight * scores.values
-        totals[:, 1:] += bonus
+            totals = totals + (scores.values if weight == 1 else weight * scores.values)
+        if bonus:
+            totals[:, 1:] += bonus
         return totals
 
     def extend(self, index: int, token: int, frame: int, score: float) -> Hypothesis:

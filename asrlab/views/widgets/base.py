@@ -51,7 +51,7 @@ class View(anywidget.AnyWidget):
         except Exception:
             self.close()
             raise
-        self.observe(self._changed, [name for name in self.settings if name not in self.painted_in_page])
+        self.observe(self._changed, list(self.settings))
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -87,7 +87,11 @@ class View(anywidget.AnyWidget):
         super().close()
         self._scene, self._remembered = {}, {}
 
-    def _changed(self, _: Any) -> None:
+    def _changed(self, change: Any = None) -> None:
+        if change and change.name in self.painted_in_page:
+            (control,) = (one for one in self._scene["controls"] if one["name"] == change.name)
+            if change.new in dict(control["stops"]):
+                return
         with self.hold_sync():
             try:
                 self.redraw()

@@ -161,7 +161,7 @@ class Listening(View):
             (self._receive_sound if "rate" in content else self._receive_file)(content, b"".join(buffers))
         except ValueError as error:
             with self.hold_sync():
-                self._changed(None)
+                self._changed()
                 self.message = str(error)
 
     def _receive_file(self, content: dict[str, Any], piece: bytes) -> None:

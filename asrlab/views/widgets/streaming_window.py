@@ -47,7 +47,11 @@ class StreamingWindow(Listening, WindowSliders):
         text: str | None = None,
         context: Context | None = None,
     ) -> None:
-        super().__init__(model, audio, text, **settings_for(context or Context(8, 32)))
+        super().__init__(model, audio, text)
+        own = self.model.config.context
+        start = context or (own if isinstance(own, Context) and own.chunk else Context(8, 32))
+        for name, value in settings_for(start).items():
+            setattr(self, name, value)
         self.layer = self.model.encoder.attention_layers // 2
         self._pin: Context | None = None
         self.start()

@@ -1,5 +1,7 @@
 """Sliders for a `Context`, and the pictures that follow from it alone."""
 
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import traitlets
@@ -14,6 +16,7 @@ from asrlab.views.widgets.scene import Axis, Box, Control, Image, Mark, Panel, P
 CHUNKS = [1, 2, 3, 4, 6, 8, 12, 16, 24, 32]
 LEFTS = [0, 2, 4, 8, 12, 16, 24, 32, 48, 64, None]
 _AHEAD = [0, 1, 2, 3, 4, 6, 8, 12, 16]
+_SENT_AHEAD = 128  # frames, up to which a `MaskView` sends masks before they are asked for
 _USES = {  # each kind of window, and the sliders that it has
     "full attention": (),
     "sliding": ("left", "right"),
@@ -113,17 +116,23 @@ class MaskView(WindowSliders):
         self.start()
 
     def scene(self) -> Scene:
-        mask, size = self.context.mask(self.frames), self.frames - 0.5
-        image = Image(Raster.of(mask, "mask", (0, 1)), (-0.5, size), (-0.5, size), legend="may attend")
+        context, size, controls = self.context, self.frames - 0.5, self.window_controls(40)
+
+        def image(shown: Context, **look: Any) -> Image:
+            return Image(
+                Raster.of(shown.mask(self.frames), "mask", (0, 1)), (-0.5, size), (-0.5, size), **look
+            )
+
+        # The masks that any one slider leads to are sent ahead, so the page need not wait for the kernel.
+        marks, now = [image(context, legend="may attend")], self.settings
+        for slider in controls[1:] if self.frames <= _SENT_AHEAD else []:
+            for value, _ in slider.stops if slider.enabled else []:
+                with suppress(ValueError):  # that setting gets its message when it is chosen
+                    marks.append(
+                        image(replace(context, **{slider.name: value}), when=now | {slider.name: value})
+                    )
         return [
-            *self.window_controls(40),
-            Prose(f"{describe(self.context)} allows {mask.float().mean():.0%} of the pairs."),
-            Panel(
-                "Mask",
-                Axis("key frame", -0.5, size),
-                Axis("query frame", size, -0.5),
-                [image],
-                span=6,
-                height=400,
-            ),
+            *controls,
+            Prose(f"{describe(context)} allows {context.mask(self.frames).float().mean():.0%} of the pairs."),
+            Panel("Mask", Axis("key frame", -0.5, size), Axis("query frame", size, -0.5), marks, 6, 400),
         ]

@@ -139,8 +139,10 @@ const PAINTERS = {
 // Returns the frame, for turning the pointer's place into data.
 function paintPanel(canvas, panel, scene, value, pointer) {
   const [width, height, scale] = [canvas.clientWidth, panel.height, window.devicePixelRatio];
-  Object.assign(canvas, { width: width * scale, height: height * scale });
+  const size = { width: Math.round(width * scale), height: Math.round(height * scale) };
+  if (canvas.width !== size.width || canvas.height !== size.height) Object.assign(canvas, size);
   const context = canvas.getContext("2d");
+  context.reset();
   const ink = getComputedStyle(canvas).color;
   context.scale(scale, scale);
   Object.assign(context, { font: FONT, textBaseline: "middle", fillStyle: ink });
