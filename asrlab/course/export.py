@@ -75,9 +75,8 @@ def _executed_page(path: Path, title: str) -> str:
     notebook = for_students(path)
     with tempfile.TemporaryDirectory() as scratch:
         try:
-            NotebookClient(
-                notebook, store_widget_state=False, resources={"metadata": {"path": scratch}}
-            ).execute()
+            quiet = ["--IPKernelApp.log_level=ERROR"]  # or each kernel remarks on its loopback sockets
+            NotebookClient(notebook, store_widget_state=False, extra_arguments=quiet).execute(cwd=scratch)
         except CellExecutionError as error:
             raise ValueError(f"{path.name}: a cell failed with {error.ename}: {error.evalue}") from None
     return _page(title, f'<nav><a href="index.html">All notebooks</a></nav>{as_html(notebook)}')
