@@ -26,7 +26,8 @@ WIDGETS = {
     "BeamStepper()": "step",
     "MaskView()": "chunk",
 }
-COUNT = "import gc; print('open:', sum(type(w) is views.MaskView and bool(w.comm) for w in gc.get_objects()))"
+COUNT = """import gc
+print("open:", sum(views.MaskView in type(one).__mro__ and bool(one.comm) for one in gc.get_objects()))"""
 
 
 @pytest.fixture(scope="module")

@@ -108,7 +108,7 @@ def attention_term(
 def straying(weights: Tensor, triggers: Tensor) -> Tensor:
     """[B]: minus the log of the weights [B, H, U + 1, T] within a frame of each label's trigger [B, U].
 
-    On a small corpus, monotonic attention otherwise never stops: reading everything faintly does as well.
+    On a small corpus, monotonic attention otherwise seldom stops: reading everything faintly does as well.
     """
     near = (torch.arange(weights.shape[3], device=weights.device) - triggers[..., None]).abs() <= 1
     on_target = (weights[:, :, :-1].float() * near[:, None]).sum(3)

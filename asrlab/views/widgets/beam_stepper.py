@@ -48,6 +48,7 @@ class BeamStepper(Listening):
             self.slider("step", "Step", range(len(steps)), lambda n: ends.get(n, f"{unit} {n}")),
             self._tree(steps, unit),
             self._table(steps),
+            Prose(self._formula()),
             *self.opening()[1],
         ]
 
@@ -125,6 +126,19 @@ class BeamStepper(Listening):
         )
         text = "\n".join(row[0][-70:].ljust(70) + "".join(cell.rjust(14) for cell in row[1:]) for row in rows)
         return Prose(text, f"<table>{html}</table>", "table")
+
+    def _formula(self) -> str:
+        search = self.model.config.searching(self.search)
+        terms = {"prefix": "ctc", "attention": "attention", "transducer": "transducer"}.get(
+            self.search, f"{search.ctc:.2g} × ctc + {1 - search.ctc:.2g} × attention"
+        )
+        bonus = f" + {search.bonus:g} for each token" if search.bonus else ""
+        if self.search == "rescore":
+            return f"score = ctc{bonus}, until the final ranking weighs it as {terms}"
+        by_label = self.search in ("attention", "joint") and search.length_penalty
+        return f"score = {terms}{bonus}" + (
+            ", over the length penalty in the final ranking" if by_label else ""
+        )
 
     def _text(self, entry: Entry) -> str:
         text = self.model.tokens.decode(entry.hypothesis.tokens)

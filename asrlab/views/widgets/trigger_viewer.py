@@ -70,7 +70,9 @@ class TriggerViewer(Listening):
             ),
         ]
         past = sorted(stop - spike - frame / 2 for stop, spike in zip(stops, spikes, strict=False))
-        reads = f" A typical token reads {1000 * past[len(past) // 2]:.0f} ms past its spike." if past else ""
+        reads = (
+            f" A typical token reads {round(1000 * past[len(past) // 2])} ms past its spike." if past else ""
+        )
         return [
             self.slider(
                 "decoder", "Past trigger", [0, 1, 2, 3, 4, 6, 8, 12, 18], self.in_frames, self._triggered
