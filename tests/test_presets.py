@@ -10,6 +10,7 @@ import asrlab
 from asrlab import Context
 from asrlab.corpora import Characters
 from asrlab.models import Recogniser
+from asrlab.models.offline import segments_of
 from asrlab.models.searches import methods
 from asrlab.models.timing import triggered_delay_ms
 from asrlab.presets import PRESETS, Run, preset, train_together
@@ -141,3 +142,11 @@ def test_runs_train_side_by_side_and_a_failure_stops_no_other(few, tmp_path):
     assert sorted(asrlab.load(run.out).card["seed"] for run in finished) == [0, 1]
     with pytest.raises(ValueError, match="a folder of its own"):
         next(train_together([runs[1], runs[1]]))
+
+
+@pytest.mark.parametrize("name", ["chunk-sae", "triggered", "speech-transformer", "rna"])
+@torch.no_grad()
+def test_finished_segments_hold_no_caches(name, starter):
+    model, wave = babbler(name), asrlab.load_audio(starter.dev[1].audio).double()
+    (segments,) = segments_of(model, [wave], model.config.window(None), model.config.search)
+    assert len(segments) > 1 and not any(one.states for segment in segments for one in segment.hypotheses)

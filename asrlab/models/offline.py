@@ -41,7 +41,8 @@ def search_all(model: "Recogniser", clips: Sequence[Tensor], search: Search) -> 
         if batch.values.shape[1]:
             lists = start_search(model, search).push(batch)
             for row, hypotheses in zip(rows, lists, strict=True):
-                found[row] = hypotheses if len(clips[row]) else found[row]
+                if len(clips[row]):  # the states are dropped, or every batch's caches would be kept
+                    found[row] = [one._replace(states={}) for one in hypotheses]
     return found
 
 

@@ -22,7 +22,7 @@ def as_text(
     lines = [
         *(side_by_side(marks) for marks in scores.alignments if errors and _any_wrong(marks)),
         str(scores),
-        "word errors: " + ", ".join(f"{getattr(scores.wer, kind):,} {kind}" for kind in _EDITS),
+        "word errors: " + ", ".join(f"{kind} {getattr(scores.wer, kind):,}" for kind in _EDITS),
         f"search: {search.method}" + (f", beam {search.beam}" if search.method != "greedy" else ""),
         f"look-ahead: {look_ahead}",
         *([f"word delay: {scores.delay}"] if scores.delay else []),

@@ -75,7 +75,9 @@ class SegmentedSearch:
         self.length += len(frames)
         lengths, own = torch.tensor([self.length], device=frames.device), slice(self.carried, None)
         (found,) = self.loop.push(Frames(frames[None], lengths, last)) if self.length else [[Hypothesis()]]
-        hypotheses = [one._replace(tokens=one.tokens[own], available=one.available[own]) for one in found]
+        hypotheses = [
+            one._replace(tokens=one.tokens[own], available=one.available[own], states={}) for one in found
+        ]
         self.current = Segment(self.current.start, hypotheses)
         return found[0]
 

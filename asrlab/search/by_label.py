@@ -45,7 +45,10 @@ class ByLabel(Loop):
                     index += part.start
                     frame = max((places.item(index, token), *live[index].frames[-1:]))
                     longer = opinions.extend(index, token, frame, totals.item(index, token))
-                    (self.beams[row] if token else self.ended[row]).append(longer)
+                    if token:
+                        self.beams[row].append(longer)
+                    else:  # its states are views, which would keep this whole step's caches
+                        self.ended[row].append(longer._replace(states={}))
                 self._close_step(row, int(needs[part].max()), live[part])
 
     def _close_step(self, row: int, needed: int, before: list[Hypothesis]) -> None:
