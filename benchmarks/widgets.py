@@ -29,7 +29,7 @@ MOVES = [
     ("views.StreamingWindow()", "chunk", "the model runs again"),
     ("views.MaskView()", "chunk", "a mask"),
     ("views.AttentionExplorer()", "head", "another head"),
-    ("views.StreamPlayer()", "chunk", "a whole stream"),
+    ("views.StreamPlayer()", "chunk", "the model runs again"),
     ("views.AlignmentViewer()", "table", "another table"),
     ("views.TriggerViewer()", "decoder", "a search"),
     ("views.SuppressionViewer()", "gamma", "the model runs again"),

@@ -61,3 +61,25 @@ def test_every_head_learns_inside_a_graph(name, few):
     asrlab.train(name, few, steps=60, callbacks=[reports.append])
     first, *_, last = (sum(row.values()) - row["step"] for row in reports[-1].history)
     assert last < first
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "AttentionExplorer",
+        "StreamingWindow",
+        "StreamPlayer",
+        "AlignmentViewer",
+        "TriggerViewer",
+        "SuppressionViewer",
+        "BeamStepper",
+    ],
+)
+def test_a_widget_computes_on_the_gpu_and_shows_the_same_words(name):
+    widget = getattr(asrlab.views, name)
+    on_gpu, on_cpu = widget(), widget(asrlab.load(widget.default_model, "cpu"))
+    words = [
+        [item.text for item in view.scene() if getattr(item, "style", "") == "transcript"]
+        for view in (on_gpu, on_cpu)
+    ]
+    assert on_gpu.clip.wave.is_cuda and words[0] == words[1]

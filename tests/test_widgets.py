@@ -118,12 +118,14 @@ def test_the_masks_sent_ahead_are_those_of_their_settings():
         assert np.array_equal(marks(view, "Mask", Image, **change)[-1].raster.levels > 0, context.mask(48))
 
 
-def test_the_player_replays_a_real_stream(english, starter):
+@pytest.mark.parametrize("name", ["english", "triggered"])
+def test_the_player_replays_a_real_stream(name, starter):
+    model = load(name)
     wave, context = asrlab.load_audio(starter.dev[1].audio), Context(4, 8)
-    view = views.StreamPlayer(english, wave, context)
+    view = views.StreamPlayer(model, wave, context)
     (timed,) = (item.timed for item in view.scene() if isinstance(item, Prose) and item.timed)
     for seconds in (0.7, 1.5, 2.3):
-        live = english.stream(context)
+        live = model.stream(context)
         assert (
             live.push(wave[: round(16_000 * seconds)]).text
             == [unescape(text) for time, text in timed if time <= seconds][-1]

@@ -3,7 +3,7 @@
 import statistics
 from dataclasses import replace
 from html import escape
-from itertools import pairwise
+from itertools import count, pairwise, takewhile
 from typing import NamedTuple
 
 import traitlets
@@ -59,7 +59,7 @@ class StreamPlayer(Listening):
                 "left",
                 "Left",
                 LEFTS,
-                lambda count: "all the past" if count is None else self.in_frames(count),
+                lambda n: "all the past" if n is None else self.in_frames(n),
             ),
         ]
         wait = f"Look-ahead: {self.model.look_ahead(self.context)}."
@@ -92,14 +92,19 @@ class StreamPlayer(Listening):
         self._spoken = None
 
     def _replay(self) -> tuple[list[_Moment], Transcript]:
-        """A real stream, given its audio at just the moments when another frame becomes possible."""
-        live, wave, moments, given = self.model.stream(self.context), self.clip.wave, [_Moment(0, 0, "")], 0
-        arrival = self.model.encoder.arrivals(live.context)
-        while (needed := round(arrival(live.frames) * SAMPLE_RATE)) <= len(wave):
-            text, given = live.push(wave[given:needed]).text, needed
-            moments.append(_Moment(needed / SAMPLE_RATE, live.frames, text))
-        live.push(wave[given:])
-        return moments, live.finish()
+        """What a stream shows at each moment when more frames become possible."""
+        model, wave, context = self.model, self.clip.wave, self.context
+        arrival = model.encoder.arrivals(model.config.window(context))
+        times = takewhile(lambda time: time < self.clip.seconds, map(arrival, count()))
+        frames = {time: frame + 1 for frame, time in enumerate(times)}
+        heard = model.transcribe(wave, context)
+        if model.config.search.method == "greedy":  # it takes nothing back, so one pass tells all
+            letters = ("".join(one.text for one in heard.tokens if one.available <= time) for time in frames)
+            texts = [" ".join(each.split()) for each in letters]
+        else:
+            live, pieces = model.stream(context), wave.tensor_split([round(t * SAMPLE_RATE) for t in frames])
+            texts = [live.push(piece).text for piece in pieces[:-1]]
+        return [_Moment(0, 0, ""), *map(_Moment, frames, frames.values(), texts)], heard
 
     def _sound(self, moments: list[_Moment]) -> Panel:
         seconds, frame = self.clip.seconds, self.model.encoder.frame_ms / 1000
