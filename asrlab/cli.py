@@ -205,9 +205,7 @@ def _search(arguments: argparse.Namespace, model: Any) -> "asrlab.Search":
         return search
     if arguments.search == "greedy":
         raise ValueError("greedy decoding has no beam; use --search prefix")
-    return replace(
-        search, method="prefix" if search.method == "greedy" else search.method, beam=arguments.beam
-    )
+    return replace(search.with_a_beam(), beam=arguments.beam)
 
 
 def _complain(problem: object) -> None:

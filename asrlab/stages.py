@@ -24,6 +24,11 @@ class Frames:
     lengths: Tensor  # [B] real frames of each utterance, earlier pieces included
     last: bool = True  # False while more pieces are to come
 
+    @classmethod
+    def of_one(cls, values: Tensor) -> "Frames":
+        """A whole utterance [N, width] as a batch."""
+        return cls(values[None], torch.tensor([len(values)], device=values.device))
+
 
 class Stage(nn.Module):
     """A step of an encoder. By default it treats each frame alone, so it has no state."""

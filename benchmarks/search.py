@@ -30,10 +30,6 @@ MARGIN = 10.0  # asrlab's default, and pyctcdecode's
 Decode = Callable[[Tensor], str]
 
 
-def whole(frames: Tensor) -> Frames:
-    return Frames(frames[None], torch.tensor([len(frames)]))
-
-
 def compare(title: str, ways: Mapping[str, Callable[[], list[str]]], said: Sequence[Utterance]) -> None:
     heard: dict[str, list[str]] = {}
     keeping = {name: lambda name=name: heard.update({name: ways[name]()}) for name in ways}
@@ -61,7 +57,7 @@ def ctc_decoders(model: Recogniser, beam: int) -> dict[str, Decode]:
 
     def ours(scores: Tensor) -> str:
         return tokens.decode(
-            by_frame([(1, CtcPosteriors())], Pruning(beam, MARGIN)).push(whole(scores))[0][0].tokens
+            by_frame([(1, CtcPosteriors())], Pruning(beam, MARGIN)).push(Frames.of_one(scores))[0][0].tokens
         )
 
     def theirs(scores: Tensor) -> str:
@@ -102,7 +98,7 @@ def transducer_ways(
     peer = partial(RNNTBeamSearch(ForTorchaudio(model), len(model.tokens) - 1), beam_width=beam)
     return {
         "asrlab": each(
-            lambda clip: decode(start_search(model, search).push(whole(clip))[0][0].tokens), clips
+            lambda clip: decode(start_search(model, search).push(Frames.of_one(clip))[0][0].tokens), clips
         ),
         "asrlab in batches": lambda: [decode(found[0].tokens) for found in search_all(model, clips, search)],
         "torchaudio": each(

@@ -115,6 +115,16 @@ def test_a_fast_drag_ends_on_its_last_value(widget):
     expect(view.locator("[data-control=left]")).to_be_disabled()
 
 
+def test_clicking_a_word_plays_that_word(widget, english):
+    view, clip = widget("AlignmentViewer"), asrlab.load_corpus("demos").utterances[0]
+    word, canvas = english.align(clip.audio, clip.text).words[-1], view.locator("figure > canvas")
+    click(canvas, 0.86, 0.91)
+    view.page.wait_for_timeout(1500)
+    assert audio(view, "paused") and audio(view, "played.start(0)") == pytest.approx(
+        word.start - 0.03, abs=0.01
+    )
+
+
 def test_editing_the_text_realigns(widget):
     view = widget("AlignmentViewer")
     assert changes(view, lambda: view.locator("[data-control=text]").fill("the train"))

@@ -65,7 +65,7 @@ def _share_out(model: "Recogniser", clips: list[Tensor], text: str) -> list[str]
 
 def _frames_of(model: "Recogniser", frames: Tensor, labels: list[int]) -> tuple[int, ...]:
     check_fit(model, labels, len(frames))
-    clip = Frames(frames[None], torch.tensor([len(frames)], device=frames.device))
+    clip = Frames.of_one(frames)
     if model.transducer is None:
         assert model.decoder is not None
         scorer = DecoderScorer(model.decoder)

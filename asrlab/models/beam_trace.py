@@ -1,9 +1,7 @@
 """A beam search, step by step."""
 
-from dataclasses import replace
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-import torch
 from torch import Tensor
 
 from asrlab.masks import Window
@@ -27,7 +25,7 @@ class Entry(NamedTuple):
 
 def trace_beam(model: "Recogniser", wave: Tensor, context: Window, search: Search) -> list[list[Entry]]:
     """The empty start, the beam after each frame or label, and the final ranking."""
-    search = replace(search, method="prefix") if search.method == "greedy" else search
+    search = search.with_a_beam()
     (frames,) = encode_all(model, [model.one_utterance(wave)], context)
     whole = start_search(model, search, Hypothesis())  # given a start, no kernel takes the loop's place
     loop, steps = whole.first if isinstance(whole, Rescored) else whole, [[Entry(Hypothesis(), "stayed", ())]]
@@ -38,7 +36,7 @@ def trace_beam(model: "Recogniser", wave: Tensor, context: Window, search: Searc
             steps.append([_explain(one, before, loop if isinstance(loop, ByFrame) else None) for one in beam])
 
     loop.watch = note
-    (found,) = whole.push(Frames(frames[None], torch.tensor([len(frames)], device=frames.device)))
+    (found,) = whole.push(Frames.of_one(frames))
     places = {entry.hypothesis.tokens: (place,) for place, entry in enumerate(steps[-1])}
     return [*steps, [Entry(one, "ended", places.get(one.tokens, ())) for one in found]]
 

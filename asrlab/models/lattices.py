@@ -44,7 +44,7 @@ def lattice_of(model: "Recogniser", wave: Tensor, labels: list[int], context: Wi
     assert model.transducer is not None
     (frames,) = encode_all(model, [model.one_utterance(wave)], context)
     check_fit(model, labels, len(frames))
-    clip = Frames(frames[None], torch.tensor([len(frames)], device=frames.device))
+    clip = Frames.of_one(frames)
     logits = model.transducer.logits(clip, after_start(targets).to(frames.device)).values.cpu()
     return _transducer(logits, targets, model.transducer.config.monotonic)
 

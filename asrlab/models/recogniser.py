@@ -152,8 +152,7 @@ class Recogniser(nn.Module):
         self, audio: Audio, context: Window | None = None, search: Search | str | None = None
     ) -> DecoderMaps:
         """The decoder's self- and cross-attention for one utterance's best transcript."""
-        search = self.config.searching(search)
-        search = replace(search, method="prefix") if search.method == "greedy" else search
+        search = self.config.searching(search).with_a_beam()
         return decoder_maps(self, as_wave(audio), self.config.window(context), search)
 
     @torch.no_grad()

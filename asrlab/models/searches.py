@@ -1,6 +1,6 @@
 """A way to decode as a value, and the loop and scorers that it stands for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal, get_args
 
 import numpy as np
@@ -45,6 +45,10 @@ class Search:
         Pruning(self.beam, self.margin, self.bonus)
         if not 0 <= self.ctc <= 1 or not 0 <= self.length_penalty <= 10:
             raise ValueError(f"ctc runs from 0 to 1 and length_penalty from 0 to 10, not as in {self}")
+
+    def with_a_beam(self) -> "Search":
+        """Itself, unless it is greedy and so keeps no hypotheses: then prefix search."""
+        return replace(self, method="prefix") if self.method == "greedy" else self
 
     @property
     def restarts(self) -> bool:

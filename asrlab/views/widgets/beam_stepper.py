@@ -30,8 +30,7 @@ class BeamStepper(Listening):
         self, model: Recogniser | str | None = None, audio: Audio | None = None, search: str | None = None
     ) -> None:
         super().__init__(model, audio, None)
-        method = self.model.config.searching(search).method
-        self.search = "prefix" if method == "greedy" else method
+        self.search = self.model.config.searching(search).with_a_beam().method
         self.step = len(self._steps()) // 3
         self.start()
 
