@@ -13,18 +13,22 @@ dependencies:
   - latex2mathml
   - librosa
   - llvmlite
+  - loky
   - matplotlib-base
   - nbclient
   - nbconvert
   - nbformat
   - numba
-  - numpy
+  - numpy>=2
+  - pandas
   - platformdirs
   - pooch
+  - psutil
   - pygments
   - pytorch>=2.10
   - rapidfuzz
   - safetensors
+  - scipy
   - tokenizers
   - torchaudio
   - tqdm

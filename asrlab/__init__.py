@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from asrlab.ablation import ablate
     from asrlab.audio import load_audio
     from asrlab.corpora import load_corpus
     from asrlab.masks import Context
@@ -11,12 +12,23 @@ if TYPE_CHECKING:
     from asrlab.models import Search, evaluate, load
     from asrlab.presets import train
 
-__all__ = ["Context", "Search", "error_rate", "evaluate", "load", "load_audio", "load_corpus", "train"]
+__all__ = [
+    "Context",
+    "Search",
+    "ablate",
+    "error_rate",
+    "evaluate",
+    "load",
+    "load_audio",
+    "load_corpus",
+    "train",
+]
 
 # Resolved on first use, so that `asrlab --help` and `import asrlab.losses` load only what they need.
 _HOMES = {
     "Context": "masks",
     "Search": "models",
+    "ablate": "ablation",
     "error_rate": "metrics",
     "evaluate": "models",
     "load": "models",
@@ -26,7 +38,7 @@ _HOMES = {
 }
 _PARTS = (
     "masks", "stages", "audio", "losses", "blocks", "search",
-    "corpora", "metrics", "models", "training", "presets", "views",
+    "corpora", "metrics", "models", "training", "presets", "studies", "views",
 )  # fmt: skip
 
 

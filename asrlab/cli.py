@@ -24,7 +24,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         _complain(error)
         return 1
     except KeyboardInterrupt:
-        _complain("stopped; the same command resumes" if arguments.run in (_train, _export) else "stopped")
+        resumes = arguments.run in (_train, _ablate, _export)
+        _complain("stopped; the same command resumes" if resumes else "stopped")
         return 130
 
 
@@ -50,11 +51,18 @@ def _parser() -> argparse.ArgumentParser:
     train = command("train", _train)
     train.add_argument("preset")
     train.add_argument("--corpus", action="append", required=True, help="a name or a path; may repeat")
-    train.add_argument("--out", required=True, metavar="FOLDER")
-    train.add_argument("--steps", type=int, help="default: the preset's")
     train.add_argument("--seed", type=int, default=0)
-    train.add_argument("--size", default="classroom", help="classroom (the default) or paper")
     train.add_argument("--subwords", type=int, metavar="N", help="learn N subwords in place of characters")
+
+    ablate = command("ablate", _ablate)
+    ablate.add_argument("studies", nargs="+", metavar="STUDY", help="several share their baselines")
+    ablate.add_argument("--corpus", action="append", required=True, help="a name or a path")
+    ablate.add_argument("--seeds", type=int, default=3, metavar="N", help="for each variant (default: 3)")
+    ablate.add_argument("--workers", type=int, metavar="N", help="runs at once (default: one for each core)")
+    for training in (train, ablate):
+        training.add_argument("--out", required=True, metavar="FOLDER")
+        training.add_argument("--steps", type=int, help="default: the preset's or the study's")
+        training.add_argument("--size", default="classroom", help="classroom (the default) or paper")
 
     evaluate = command("evaluate", _evaluate)
     evaluate.add_argument("corpus", help="a name or a path")
@@ -81,7 +89,7 @@ def _parser() -> argparse.ArgumentParser:
         window.add_argument("--right", type=int, default=0, help="frames seen after it, again in every layer")
         window.add_argument("--peek", type=int, default=0, help="frames seen after it, once for all layers")
         window.add_argument("--history", default="keep", help="keep (the default), detach or recompute")
-    for computing in (transcribe, evaluate, train):
+    for computing in (transcribe, evaluate, train, ablate):
         computing.add_argument("--device", help="default: a CUDA GPU if there is one, else cpu")
     for reporting in (transcribe, evaluate, corpus, command("list", _list)):
         reporting.add_argument("--json", action="store_true", help="print JSON, an object a line")
@@ -130,9 +138,25 @@ def _train(arguments: argparse.Namespace) -> None:
         preset = replace(preset, subwords=arguments.subwords)
     options = {"steps": arguments.steps, "seed": arguments.seed, "device": arguments.device}
     card = asrlab.train(preset, arguments.corpus, arguments.out, **options).card
+    if asrlab.training.processes.rank():
+        return
     print(f"Saved in {arguments.out}: {card['steps']:,} steps in {card['seconds']:.0f} s on {card['device']}")
     if card["skipped"]:
         _complain(f"{card['skipped']:,} times, an utterance was left out for having more letters than frames")
+
+
+def _ablate(arguments: argparse.Namespace) -> int:
+    """Train and score a study's variants, or resume that, and write its table and figure."""
+    if len(arguments.corpus) > 1:
+        raise ValueError("a study runs on one corpus")
+    studies = [asrlab.studies.study(name, arguments.size) for name in arguments.studies]
+    options = {name: getattr(arguments, name) for name in ("seeds", "steps", "device")}
+    found = asrlab.ablate(studies, arguments.corpus[0], arguments.out, executor=arguments.workers, **options)
+    print(*found, f"The figures and results.csv are in {arguments.out}", sep="\n\n")
+    failed = [error for results in found for error in results.table.error if error]
+    if failed:
+        _complain(f"{len(failed)} of the runs failed, and the same command tries them again: {failed[0]}")
+    return 1 if failed else 0
 
 
 def _evaluate(arguments: argparse.Namespace) -> None:
@@ -159,6 +183,8 @@ def _evaluate(arguments: argparse.Namespace) -> None:
         print(json.dumps(report.as_json(scores, arguments.errors) | setting, default=asdict))
     else:
         print(report.as_text(scores, model, context, search, arguments.errors))
+    if known := scores.trained_on:
+        _complain(f"the model was trained on {len(known):,} of these recordings, such as {known[0]}")
 
 
 def _corpus(arguments: argparse.Namespace) -> int:
@@ -182,7 +208,7 @@ def _list(arguments: argparse.Namespace) -> None:
     names = {
         "models": asrlab.models.shipped_models(),
         "presets": list(asrlab.presets.PRESETS),
-        "studies": [],
+        "studies": list(asrlab.studies.STUDIES),
         "corpora": list(asrlab.corpora.CORPORA),
     }
     lines = [f"{kind}: {', '.join(found) or 'none'}" for kind, found in names.items()]

@@ -1,9 +1,21 @@
-"""Small files: read with errors that name them, written so that a crash leaves the old one whole."""
+"""Files: read with errors that name them, written so that a crash leaves the old one whole."""
 
+import hashlib
 import json
 import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
+
+
+@contextmanager
+def naming(path: str | os.PathLike[str]) -> Iterator[None]:
+    """An OSError inside is raised again as "path: cause"."""
+    try:
+        yield
+    except OSError as error:
+        raise type(error)(f"{path}: {(error.strerror or str(error)).lower()}") from None
 
 
 def read_json(path: Path) -> dict[str, Any]:
@@ -16,15 +28,35 @@ def read_json(path: Path) -> dict[str, Any]:
     return content
 
 
-def write_atomically(path: Path, content: bytes) -> None:
+def hash_file(path: Path) -> bytes:
+    with naming(path), path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
+
+
+@contextmanager
+def atomic_file(path: Path) -> Iterator[Callable[[bytes], None]]:
+    """Gives a function that writes. The file appears, whole, when the block ends without an error."""
     partial = path.with_name(f".{path.name}.partial")
-    try:
-        with partial.open("wb") as file:
+    with naming(path):
+        file = partial.open("wb")
+
+    def write(content: bytes) -> None:
+        with naming(path):
             file.write(content)
+
+    try:
+        yield write
+        with naming(path):
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(path)
-    except OSError as error:
-        raise type(error)(f"{path}: {(error.strerror or str(error)).lower()}") from None
+            file.close()
+            partial.replace(path)
     finally:
+        with suppress(OSError):  # a full disk refuses the buffer again
+            file.close()
         partial.unlink(missing_ok=True)
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    with atomic_file(path) as write:
+        write(content)

@@ -1,6 +1,7 @@
-"""Checking a config against its own type hints."""
+"""Configs are frozen dataclasses: checking one against its type hints, and describing it."""
 
 from collections.abc import Container
+from dataclasses import MISSING, fields, is_dataclass
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 
@@ -15,3 +16,20 @@ def check_fields(config: Any, may_be_zero: Container[str] = ()) -> None:
             raise ValueError(f"{name} is one of {', '.join(get_args(kind))}, not {value!r}")
         elif is_count and (not isinstance(value, int) or value < least):
             raise ValueError(f"{name} must be a whole number, {least} or more, not {value!r}")
+
+
+def describe(value: Any) -> Any:
+    """A config as JSON values, without the fields at their defaults, so that a new field changes nothing.
+
+    The defaults are thereby part of the formats that store this; tests/test_formats.py pins them.
+    """
+    if isinstance(value, tuple | list):
+        return [describe(each) for each in value]
+    if not is_dataclass(value):
+        return int(value) if isinstance(value, float) and value.is_integer() else value
+    described = {}
+    for field in fields(value):
+        default = field.default if field.default_factory is MISSING else field.default_factory()
+        if getattr(value, field.name) != default:
+            described[field.name] = describe(getattr(value, field.name))
+    return described

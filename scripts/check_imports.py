@@ -7,10 +7,10 @@ from pathlib import Path
 
 PACKAGE = Path(__file__).parents[1] / "asrlab"
 ORDER = [
-    *("paths", "files", "settings", "devices"),
+    *("paths", "files", "tables", "settings", "devices", "workers"),
     *("masks", "stages", "audio", "losses", "blocks", "search"),
-    *("corpora", "metrics", "models", "training", "presets"),
-    *("exercises", "views", "course", "cli", "__main__", "__init__"),
+    *("corpora", "metrics", "models", "training", "presets", "studies"),
+    *("exercises", "views", "ablation", "course", "cli", "__main__", "__init__"),
 ]
 DRAWING = {"matplotlib", "ipywidgets", "anywidget", "IPython"}
 

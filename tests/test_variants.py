@@ -105,10 +105,13 @@ def test_a_lightweight_convolution_shares_softmax_taps_within_a_head():
 
 def test_2d_attention_follows_its_equations():
     layer, x = Attention2D(bands=5, channels=3, heads=2), torch.randn(1, 7, 5, 3)
-    q, k, v = layer.qkv(x[0].permute(2, 0, 1)).chunk(3)
+    layer.eval()
+    layer.qkv_norm.variance.fill_(4 - 1e-5)
+    layer.norm.variance.fill_(9 - 1e-5)
+    q, k, v = (layer.qkv(x[0].permute(2, 0, 1)) / 2).chunk(3)
     over_time = [(q[c] @ k[c].T / 5**0.5).softmax(-1) @ v[c] for c in range(2)]
     over_bands = [((q[c].T @ k[c] / 7**0.5).softmax(-1) @ v[c].T).T for c in range(2)]
-    expected = x + layer.project(torch.stack(over_time + over_bands)).permute(1, 2, 0)
+    expected = x + layer.project(torch.stack(over_time + over_bands)).permute(1, 2, 0) / 3
     assert_close(run(layer, x.flatten(2)), expected.flatten(2))
 
 

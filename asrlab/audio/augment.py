@@ -25,14 +25,14 @@ def change_speed(wave: Tensor, factor: float) -> Tensor:
 def stretch(features: Tensor, speeds: Tensor, frames: int) -> Tensor:
     """Play each utterance `speeds` [B] times as fast, without changing its pitch: [B, frames, bands]."""
     source = torch.arange(frames, device=features.device) * speeds[:, None]
-    return _interpolate(features, source[:, :, None].expand(-1, -1, features.shape[2]), dim=1)
+    return _interpolate(features, source[:, :, None], dim=1)
 
 
 def warp_bands(features: Tensor, most: float) -> Tensor:
     """Stretch each utterance's frequency axis by up to ±`most`, as a different vocal tract would."""
     factors = 1 + most * _uniform(-1, 1, features, len(features), 1, 1)
     source = torch.arange(features.shape[2], device=features.device) * factors
-    return _interpolate(features, source.expand_as(features), dim=2)
+    return _interpolate(features, source, dim=2)
 
 
 def spec_augment(
@@ -99,10 +99,13 @@ def _uniform(low: float, high: float, like: Tensor, *shape: int) -> Tensor:
 
 
 def _interpolate(values: Tensor, source: Tensor, dim: int) -> Tensor:
-    """Read `values` at fractional indices along one axis."""
-    last = values.shape[dim] - 1
-    below = source.long().clamp(max=last)
-    return values.gather(dim, below).lerp(values.gather(dim, (below + 1).clamp(max=last)), source.frac())
+    """Read `values` at fractional indices along one axis; `source` broadcasts along the others."""
+    shape = [*values.shape[:dim], source.shape[dim], *values.shape[dim + 1 :]]
+    below, above = (
+        values.gather(dim, (source.long() + step).clamp(max=values.shape[dim] - 1).expand(shape))
+        for step in (0, 1)
+    )
+    return below.lerp_(above, source.frac())
 
 
 def _random_runs(widest: Tensor, extent: Tensor | int, size: int) -> Tensor:

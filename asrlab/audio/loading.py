@@ -12,6 +12,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from asrlab.files import naming
+
 SAMPLE_RATE = 16_000
 MAX_HOURS = 12
 
@@ -30,11 +32,8 @@ def load_audio(source: str | os.PathLike[str] | BinaryIO) -> Tensor:
     """
     if not isinstance(source, str | os.PathLike):
         return _decode(source, str(getattr(source, "name", "the audio")))
-    try:
-        with Path(source).open("rb") as file:
-            return _decode(file, str(source))
-    except OSError as error:
-        raise type(error)(f"{source}: {(error.strerror or str(error)).lower()}") from None
+    with naming(source), Path(source).open("rb") as file:
+        return _decode(file, str(source))
 
 
 def as_wave(audio: Audio) -> Tensor:

@@ -9,7 +9,9 @@ from pathlib import Path
 from typing import Any
 
 import safetensors.torch
+import torch
 
+from asrlab.audio.signatures import SIGNATURE_BYTES
 from asrlab.blocks import EncoderConfig
 from asrlab.blocks.linear import Int8Linear
 from asrlab.files import read_json, write_atomically
@@ -21,6 +23,7 @@ from asrlab.models.searches import Search
 
 FORMAT = "asrlab-model"
 VERSION = 1
+_TRAINED_ON = "trained_on"  # among the weights
 _WEIGHTS = re.compile(r"weights-[0-9a-f]{12}\.safetensors")
 
 
@@ -36,9 +39,10 @@ def save(model: Recogniser, folder: str | os.PathLike[str], half: bool = False) 
     replaced = _weights_file(folder)
     folder.mkdir(parents=True, exist_ok=True)
     weights = {name: value.cpu().contiguous() for name, value in model.state_dict().items()}
-    content = safetensors.torch.save(
-        {name: value.half() if half else value for name, value in weights.items()}
-    )
+    weights = {name: value.half() if half else value for name, value in weights.items()}
+    if model.trained_on is not None:
+        weights[_TRAINED_ON] = torch.tensor(model.trained_on)
+    content = safetensors.torch.save(weights)
     path = folder / _name_for(content)
     config = {"format": FORMAT, "version": VERSION, "weights": path.name, "model": asdict(model.config)}
     text = json.dumps(config | {"card": model.card}, indent=2, ensure_ascii=False) + "\n"
@@ -65,6 +69,8 @@ def read_checkpoint(folder: Path) -> Recogniser:
         tokens = {name: tuple(fields[name]) for name in ("symbols", "merges")}
         model = Recogniser.empty(ModelConfig(**fields | parts | tokens))
         weights = safetensors.torch.load(content)
+        if _TRAINED_ON in weights:
+            model.trained_on = weights.pop(_TRAINED_ON).view(-1, SIGNATURE_BYTES).numpy()
         model.load_state_dict({name: value.float() for name, value in weights.items()}, assign=True)
         model.card = saved["card"]
     except (KeyError, TypeError, ValueError, RuntimeError) as error:

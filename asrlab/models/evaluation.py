@@ -5,10 +5,14 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import compress
+from pathlib import Path
 
+import numpy as np
 from torch import Tensor
 
-from asrlab.audio import SAMPLE_RATE, load_audio
+from asrlab.audio import SAMPLE_RATE, load_audio, log_mel
+from asrlab.audio.signatures import among, signature
 from asrlab.corpora import Corpus, Utterance, Word, load_corpus, normalise
 from asrlab.masks import Window
 from asrlab.metrics import Delays, ErrorRate, MarkedWord, error_rate, mark_errors, word_delays
@@ -27,6 +31,7 @@ class Evaluation:
     seconds: float  # of audio
     compute_seconds: float  # spent transcribing it in batches, with reading the files left out
     delay: Delays | None  # for a model that streams, where there are reference times
+    trained_on: tuple[Path, ...] | None  # recordings that the model learned from; None if it keeps no record
 
     @property
     def real_time_factor(self) -> float:
@@ -43,7 +48,8 @@ class Evaluation:
 
     def __repr__(self) -> str:
         size = f"{len(self.references):,} utterances, {self.seconds / 60:.1f} minutes"
-        return f"WER {self.wer:.2%}, CER {self.cer:.2%} on {size}"
+        leak = f"; the model was trained on {len(self.trained_on):,} of them" if self.trained_on else ""
+        return f"WER {self.wer:.2%}, CER {self.cer:.2%} on {size}{leak}"
 
 
 def evaluate(
@@ -61,7 +67,7 @@ def evaluate(
         corpus = load_corpus(corpus)
     utterances = corpus.for_scoring if isinstance(corpus, Corpus) else corpus
     hypotheses, delays, samples, spent = [], list[float](), 0, 0.0
-    streams = model.streams(context)
+    streams, signatures = model.streams(context), []
     for group in _read_in_groups(utterances):
         began = time.perf_counter()
         transcripts = model.transcribe_all([wave for _, wave in group], context, search)
@@ -69,6 +75,8 @@ def evaluate(
         for (utterance, wave), heard in zip(group, transcripts, strict=True):
             hypotheses.append(heard.text)
             samples += len(wave)
+            if model.trained_on is not None:
+                signatures.append(signature(log_mel(wave)))
             if streams:
                 delays += word_delays(_spoken(utterance, wave, times), heard.text, heard.available)
     references = [normalise(utterance.text) for utterance in utterances]
@@ -77,7 +85,13 @@ def evaluate(
         f"the alignments of {times.card.get('preset', 'another model')}" if times else "the corpus's times"
     )
     delay = Delays(tuple(delays), source) if delays else None
-    return Evaluation(wer, cer, tuple(references), tuple(hypotheses), samples / SAMPLE_RATE, spent, delay)
+    known = None
+    if model.trained_on is not None:
+        known = tuple(
+            compress((one.audio for one in utterances), among(np.stack(signatures), model.trained_on))
+        )
+    texts = tuple(references), tuple(hypotheses)
+    return Evaluation(wer, cer, *texts, samples / SAMPLE_RATE, spent, delay, known)
 
 
 def _spoken(utterance: Utterance, wave: Tensor, times: Recogniser | None) -> Sequence[Word]:

@@ -6,6 +6,7 @@ from copy import deepcopy
 from dataclasses import replace
 from typing import Any, Self
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -57,6 +58,7 @@ class Recogniser(nn.Module):
             Transducer(config.transducer, config.encoder, classes) if config.transducer else None
         )
         self.card: dict[str, Any] = {}  # what it was trained on, and how
+        self.trained_on: np.ndarray | None = None  # the `signature` of each recording, where known
         self.eval()
 
     @classmethod
@@ -68,7 +70,11 @@ class Recogniser(nn.Module):
     def with_suppression(self, gamma: float | None) -> Self:
         """This model under another weak-attention suppression, None for off. The two share their weights."""
         twin = deepcopy(
-            self, memo={id(value): value for value in (*self.parameters(), *self.buffers(), self.tokens)}
+            self,
+            memo={
+                id(value): value
+                for value in (*self.parameters(), *self.buffers(), self.tokens, self.trained_on)
+            },
         )
         twin.config = replace(self.config, encoder=replace(self.config.encoder, suppression=gamma))
         twin.encoder.config = twin.config.encoder

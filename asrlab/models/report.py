@@ -39,6 +39,7 @@ def as_json(scores: Evaluation, errors: bool) -> dict[str, Any]:
         "utterances": len(scores.references),
         **{kind: getattr(scores.wer, kind) for kind in _EDITS},
         "words": scores.wer.reference_length,
+        "trained_on": None if scores.trained_on is None else [str(path) for path in scores.trained_on],
         "seconds": scores.seconds,
         "real_time_factor": scores.real_time_factor,
         "delay": delay

@@ -20,9 +20,7 @@ def claim(folder: Path) -> Iterator[None]:
     if folder.is_file():
         raise NotADirectoryError(f"{folder}: a file, not a folder")
     folder.mkdir(parents=True, exist_ok=True)
-    if not (folder / _SETTINGS_FILE).exists() and any(
-        (folder / n).exists() for n in ("config.json", STATE_FILE)
-    ):
+    if not (folder / _SETTINGS_FILE).exists() and _holds_weights(folder):
         raise FileExistsError(f"{folder}: it holds a model that this run did not make; choose another folder")
     try:
         lock = FileLock(folder / ".lock").acquire(blocking=False)
@@ -33,13 +31,17 @@ def claim(folder: Path) -> Iterator[None]:
 
 
 def check_settings(folder: Path, settings: dict[str, Any]) -> None:
-    """Record a new run's settings, or insist that a resumed run's are the same."""
+    """Record a run's settings or, once it has saved anything, insist that they are the same."""
     path, text = folder / _SETTINGS_FILE, json.dumps(settings, indent=2) + "\n"
-    if not path.exists():
+    if not path.exists() or (not _holds_weights(folder) and "data" in read_json(path)):
         write_atomically(path, text.encode())
         return
     before = read_json(path)
-    if changed := [name for name, value in json.loads(text).items() if before.get(name) != value]:
+    if changed := [name for name in before | settings if before.get(name) != settings.get(name)]:
         raise ValueError(
             f"{folder}: it holds a run that differs in its {', '.join(changed)}; choose another folder"
         )
+
+
+def _holds_weights(folder: Path) -> bool:
+    return any((folder / name).exists() for name in ("config.json", STATE_FILE))

@@ -36,7 +36,10 @@ from asrlab.training import (
     transducer_term,
     twice,
 )
+from asrlab.training.examples import fingerprint
+from asrlab.training.features import remove_features
 from asrlab.training.objective import Term, Transform
+from asrlab.training.processes import join_processes, process_count, rank, wait_for_all
 
 Source = str | os.PathLike[str] | Corpus
 
@@ -50,53 +53,56 @@ def train(
     seed: int = 0,
     device: str | torch.device | None = None,
     callbacks: Sequence[Callback] | None = None,
+    features: str | os.PathLike[str] | None = None,
 ) -> Recogniser:
     """Train a preset on the training part of one corpus or several; one named twice is seen twice as often.
 
     With `out`, the model is saved there as it trains, and the same call resumes a stopped run.
-    The default callback is a progress bar.
+    The default callback is a progress bar. Under torchrun, the processes share every batch.
+    `features` is a folder that keeps the corpus's features for other runs; by default they are kept in
+    `out`, until the run ends.
     """
     preset = catalogue.preset(preset) if isinstance(preset, str) else preset
-    recipe = preset.recipe if steps is None else replace(preset.recipe, steps=steps)
+    preset = preset if steps is None else preset.with_recipe(steps=steps)
     if not 0 <= seed < 2**32:
         raise ValueError(f"the seed must be between 0 and 2³² − 1, not {seed}")
-    device, folder = choose_device(device), None if out is None else Path(out).expanduser()
+    device, folder = join_processes(choose_device(device)), None if out is None else Path(out).expanduser()
     sources = [corpus] if isinstance(corpus, str | os.PathLike | Corpus) else corpus
     corpora = [source if isinstance(source, Corpus) else load_corpus(source) for source in sources]
     utterances = [replace(one, text=normalise(one.text)) for each in corpora for one in each.for_training]
-    texts = [one.text for one in utterances]
+    texts, recipe = [one.text for one in utterances], preset.recipe
     tokens = Subwords.from_texts(texts, preset.subwords) if preset.subwords else Characters.from_texts(texts)
+    written = folder if rank() == 0 else None
+    store = Path(features).expanduser() if features else folder and folder / "features"
 
-    with nullcontext() if folder is None else claim(folder):
-        examples = Examples(utterances, tokens, preset.encoder.features == "nemo", recipe.noises)
-        data = {
-            "corpora": [each.name for each in corpora],
-            "utterances": len({one.audio for one in utterances}),
-        }
-        data |= {"hours": round(examples.seconds / 3600, 3), "fingerprint": examples.fingerprint}
+    with nullcontext() if written is None else claim(written):
+        heard = fingerprint(utterances)
+        if written is not None:
+            settings: dict[str, Any] = preset.training_settings() | {"seed": seed, "data": heard}
+            settings["recipe"].pop("steps", None)  # a run may be extended
+            check_settings(written, settings)
+        wait_for_all()
+        examples = Examples(utterances, tokens, preset.encoder.features == "nemo", recipe.noises, store)
+        data = {"corpora": [each.name for each in corpora], "utterances": len(examples.signatures)}
+        data |= {"hours": round(examples.seconds / 3600, 3), "fingerprint": heard}
         card = {"preset": preset.name, "trained_on": data, "seed": seed, "recipe": asdict(recipe)}
-        if folder is not None:
-            schedule_free = asdict(recipe) | {"steps": None}  # a run may be extended
-            settings = {
-                name: asdict(preset)[name] for name in ("encoder", "decoder", "transducer", "subwords")
-            }
-            check_settings(
-                folder, settings | {"recipe": schedule_free, "seed": seed, "data": examples.fingerprint}
-            )
 
         model = _new_model(preset, tokens, examples, seed).to(device)
         for_muon = _layer_weights(model) if recipe.optimiser == "muon" else []
-        fit(
+        keeper = _Keeper(model, card, written)
+        progress = fit(
             model,
             Batches(examples, recipe.batching, seed, device),
             _objective(model, recipe),
             make_optimisers(model, for_muon, recipe.rate, recipe.weight_decay),
-            Plan(recipe.steps, seed, recipe.warm_up, None if folder is None else folder / STATE_FILE),
-            [_Keeper(model, card, folder), *([ProgressBar()] if callbacks is None else callbacks)],
+            Plan(recipe.steps, seed, recipe.warm_up, folder and folder / STATE_FILE),
+            [keeper, *([ProgressBar()] if callbacks is None else callbacks)],
         )
         model.config = replace(model.config, lag=measure_lag(model, utterances))
-        if folder is not None:
-            save(model, folder)
+        keeper(progress, now=True)
+        wait_for_all()
+        if written is not None and not features:
+            remove_features(written / "features")
     return model
 
 
@@ -110,6 +116,7 @@ def _new_model(preset: Preset, tokens: Characters | Subwords, examples: Examples
         model.encoder.needs(0, window).last is not None for window in preset.recipe.batching.contexts
     )
     model.config = replace(config, longest=longest, tail=0.4 if streams else 0.0)
+    model.trained_on = examples.signatures
     if preset.encoder.statistics == "fixed":
         model.encoder.standardise.load_state_dict({"mean": examples.mean, "deviation": examples.deviation})
     return model
@@ -149,11 +156,12 @@ class _Keeper:
 
     def __init__(self, model: Recogniser, card: dict[str, Any], folder: Path | None) -> None:
         self.model, self.folder, self.saved = model, folder, time.monotonic()
-        self.card = card | {"device": device_name(next(model.parameters()).device)}
+        several = f"{process_count()} × " if process_count() > 1 else ""
+        self.card = card | {"device": several + device_name(next(model.parameters()).device)}
 
-    def __call__(self, progress: Progress) -> None:
+    def __call__(self, progress: Progress, now: bool = False) -> None:
         done = {"steps": progress.step, "seconds": round(progress.seconds, 1), "skipped": progress.skipped}
         self.model.card = self.card | done
-        if self.folder and time.monotonic() - self.saved > 60:
+        if self.folder and (now or time.monotonic() - self.saved > 60):
             save(self.model, self.folder)
             self.saved = time.monotonic()

@@ -1,13 +1,13 @@
 """A system as a value: its model, and how to train it."""
 
 from dataclasses import dataclass, field, replace
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from asrlab.blocks import EncoderConfig
 from asrlab.corpora import Characters, Subwords
 from asrlab.masks import Window
 from asrlab.models import DecoderConfig, ModelConfig, Search, TransducerConfig
-from asrlab.settings import check_fields
+from asrlab.settings import check_fields, describe
 from asrlab.training import Augmentation, Batching
 
 
@@ -84,9 +84,17 @@ class Preset:
 
     def under(self, *contexts: Window) -> Self:
         """Trained under these windows instead; the first is the one it then listens under."""
-        return replace(
-            self, recipe=replace(self.recipe, batching=replace(self.recipe.batching, contexts=contexts))
-        )
+        return self.with_recipe(batching=replace(self.recipe.batching, contexts=contexts))
+
+    def with_encoder(self, **changes: Any) -> Self:
+        return replace(self, encoder=replace(self.encoder, **changes))
+
+    def with_recipe(self, **changes: Any) -> Self:
+        return replace(self, recipe=replace(self.recipe, **changes))
+
+    def training_settings(self) -> dict[str, Any]:
+        """All that decides the trained weights, besides the data and the seed."""
+        return {name: value for name, value in describe(self).items() if name not in ("name", "search")}
 
     def ctc_baseline(self) -> Self:
         """The same encoder, windows and training under a CTC head alone, with no suppression."""

@@ -14,6 +14,7 @@ from torch.optim import Optimizer
 
 from asrlab.devices import has_fast_bfloat16
 from asrlab.training.cuda_graphs import Graphed
+from asrlab.training.processes import own_rows, process_count, rank, synchronised, total
 from asrlab.training.state import Progress, restore_state, save_state
 
 Callback = Callable[[Progress], None]
@@ -46,6 +47,8 @@ def fit(
 ) -> Progress:
     """Train `model` in place, and leave it in evaluation mode.
 
+    In a process group, each process takes its share of every batch, and the first saves and reports.
+
     Args:
         batches: given a step, yields the batches from that step on, as dataclasses on the model's device.
         objective: a batch's named loss terms, each [B]. An example whose term is +inf is impossible:
@@ -56,9 +59,11 @@ def fit(
     device = next(model.parameters()).device
     groups = [(group, float(group["lr"])) for optimiser in optimisers for group in optimiser.param_groups]
     progress = restore_state(plan.state_file, model, optimisers, plan.steps)
-    step = Step(model, objective, optimisers)
+    if int(total(torch.tensor(progress.step, device=device))) != progress.step * process_count():
+        raise ValueError(f"{plan.state_file}: the processes must all see the same folder")
+    step, callbacks = Step(model, objective, optimisers), callbacks if rank() == 0 else ()
     can_record = device.type == "cuda" and all(isinstance(group["lr"], Tensor) for group, _ in groups)
-    run = Graphed(step) if can_record else step
+    run = Graphed(step) if can_record and process_count() == 1 else step
     began, saved = time.monotonic() - progress.seconds, time.monotonic()
 
     for callback in callbacks:
@@ -67,7 +72,7 @@ def fit(
     with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
         for index, batch in zip(range(progress.step, plan.steps), batches(progress.step), strict=False):
             # Seeded afresh at every step, a resumed run draws what an unbroken one would.
-            torch.manual_seed(np.random.SeedSequence([plan.seed, index]).generate_state(1)[0])
+            _seed(device, int(np.random.SeedSequence([plan.seed, index]).generate_state(rank() + 1)[-1]))
             for group, peak in groups:
                 _set_rate(group, peak * plan.rate(index))
             run(batch)
@@ -75,7 +80,8 @@ def fit(
             finished = index + 1 == plan.steps
             if finished or (index + 1) % _REPORT_EVERY == 0:
                 progress = step.report(progress, index + 1, time.monotonic() - began)
-                if plan.state_file and (finished or time.monotonic() - saved >= plan.save_seconds):
+                due = finished or time.monotonic() - saved >= plan.save_seconds
+                if plan.state_file and due and rank() == 0:
                     save_state(plan.state_file, model, optimisers, progress)
                     saved = time.monotonic()
                 for callback in callbacks:
@@ -84,6 +90,11 @@ def fit(
         _set_rate(group, peak)
     model.eval()
     return progress
+
+
+def _seed(device: torch.device, seed: int) -> None:
+    # `manual_seed` also queues a call, with its traceback, for every kind of device that is not in use.
+    (torch.default_generator.manual_seed if device.type == "cpu" else torch.manual_seed)(seed)
 
 
 def _set_rate(group: dict[str, Any], rate: float) -> None:
@@ -102,38 +113,41 @@ class Step:
         objective: Callable[[Any], Mapping[str, Tensor]],
         optimisers: Sequence[Optimizer],
     ) -> None:
-        self.weights, self.objective, self.optimisers = list(model.parameters()), objective, optimisers
+        self.weights, self.optimisers = list(model.parameters()), optimisers
+        self.objective = synchronised(model, objective)
         self.device = self.weights[0].device
         self.sums: dict[str, Tensor] = {}
         self.skipped = torch.zeros((), dtype=torch.int64, device=self.device)
         self.gradient_norm = torch.zeros((), device=self.device)
 
     def __call__(self, batch: Any) -> None:
+        batch, counts = own_rows(batch)
         with torch.autocast(
             self.device.type, torch.bfloat16, has_fast_bfloat16(self.device), cache_enabled=False
         ):
             terms = self.objective(batch)
-        possible = ~torch.stack(list(terms.values())).isposinf().any(0)
-        means = {
-            name: term.where(possible, 0).sum() / possible.sum().clamp(min=1) for name, term in terms.items()
-        }
-        torch.stack(list(means.values())).sum().backward()
+        impossible = torch.stack(list(terms.values())).isposinf().any(0)
+        used = ~impossible & counts
+        count = total(used.sum()).clamp(min=1)
+        means = {name: term.where(used, 0).sum() / count for name, term in terms.items()}
+        # These are one process's parts of the means, and DDP averages what it should add.
+        (torch.stack(list(means.values())).sum() * process_count()).backward()
         self.gradient_norm += nn.utils.clip_grad_norm_(self.weights, 1.0, foreach=self.device.type != "mps")
         for optimiser in self.optimisers:
             optimiser.step()
             optimiser.zero_grad()
-        self.skipped += (~possible).sum()
+        self.skipped += (impossible & counts).sum()
         for name, mean in means.items():
             self.sums.setdefault(name, torch.zeros_like(mean)).add_(mean.detach())
 
     def report(self, before: Progress, step: int, seconds: float) -> Progress:
-        losses = {name: total.item() / (step - before.step) for name, total in self.sums.items()}
+        losses = {name: total(own).item() / (step - before.step) for name, own in self.sums.items()}
         if not math.isfinite(sum(losses.values()) + self.gradient_norm):
             raise FloatingPointError(
                 f"training diverged between steps {before.step} and {step}; lower the rate"
             )
         history = (*before.history, {"step": step, **losses})
-        after = Progress(step, before.steps, seconds, before.skipped + int(self.skipped), history)
-        for total in (*self.sums.values(), self.skipped, self.gradient_norm):
-            total.zero_()
+        after = Progress(step, before.steps, seconds, before.skipped + int(total(self.skipped)), history)
+        for running in (*self.sums.values(), self.skipped, self.gradient_norm):
+            running.zero_()
         return after

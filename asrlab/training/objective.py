@@ -10,6 +10,7 @@ from asrlab.audio import spec_augment, vary_channel, warp_bands
 from asrlab.models import Recogniser
 from asrlab.stages import Frames
 from asrlab.training.batches import Batch
+from asrlab.training.processes import total
 from asrlab.training.terms import Encoded
 
 Transform = Callable[[Batch], Batch]
@@ -56,5 +57,6 @@ class Objective:
             for transform in self.transforms:
                 batch = transform(batch)
         frames = self.model.encoder.encode_features(Frames(batch.features, batch.lengths), batch.context)
-        encoded, length = Encoded(self.model, batch, frames), frames.lengths.float().mean().clamp(min=1)
+        count, rows = total(torch.stack([frames.lengths, torch.ones_like(frames.lengths)]).sum(1))
+        encoded, length = Encoded(self.model, batch, frames), (count / rows).clamp(min=1)
         return {name: term(encoded) * (weight / length) for name, (weight, term) in self.terms.items()}

@@ -13,12 +13,14 @@ from asrlab.views.plots import (
     plot_speech,
     plot_trellis,
 )
+from asrlab.views.study_scene import plot_study
 from asrlab.views.widgets.alignment_viewer import AlignmentViewer
 from asrlab.views.widgets.attention_explorer import AttentionExplorer
 from asrlab.views.widgets.beam_stepper import BeamStepper
 from asrlab.views.widgets.block_builder import BlockBuilder
 from asrlab.views.widgets.stream_player import StreamPlayer
 from asrlab.views.widgets.streaming_window import StreamingWindow
+from asrlab.views.widgets.study_viewer import StudyViewer
 from asrlab.views.widgets.suppression_viewer import SuppressionViewer
 from asrlab.views.widgets.trigger_viewer import TriggerViewer
 from asrlab.views.widgets.windows import MaskView
@@ -32,6 +34,7 @@ __all__ = [
     "MaskView",
     "StreamPlayer",
     "StreamingWindow",
+    "StudyViewer",
     "SuppressionViewer",
     "TriggerViewer",
     "play",
@@ -43,6 +46,7 @@ __all__ = [
     "plot_posteriors",
     "plot_receptive_field",
     "plot_speech",
+    "plot_study",
     "plot_suppression",
     "plot_trellis",
     "show_source",

@@ -134,7 +134,7 @@ class Prose:
 
     text: str
     html: str = ""
-    style: Literal["note", "transcript", "table"] = "note"
+    style: Literal["note", "heading", "transcript", "table"] = "note"
     timed: Ticks = ()
 
 

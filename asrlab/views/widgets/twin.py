@@ -45,6 +45,7 @@ def draw(scene: Scene, state: Mapping[str, Any]) -> Picture:
         elif isinstance(item, Panel):
             used = sum(getattr(one, "span", 12) for one in rows[-1])
             rows[-1:] = [[*rows[-1], item]] if used + item.span <= 12 else [rows[-1], [item]]
+    rows = [row for row in rows if getattr(row[0], "text", True)]
     heights = [
         max(
             0.17 * (_lines(one).count("\n") + 1.3) if isinstance(one, Prose) else 0.3 + one.height / 90
@@ -59,6 +60,7 @@ def draw(scene: Scene, state: Mapping[str, Any]) -> Picture:
         if isinstance(row[0], Prose):
             font: dict[str, Any] = {
                 "note": {"size": 8.5},
+                "heading": {"size": 11, "weight": "bold"},
                 "transcript": {"size": 11},
                 "table": {"size": 8, "family": "monospace"},
             }
@@ -85,7 +87,7 @@ def _settings(scene: Scene, state: Mapping[str, Any]) -> str:
 
 
 def _lines(prose: Prose) -> str:
-    width = 110 if prose.style == "transcript" else 150
+    width = {"heading": 95, "transcript": 110}.get(prose.style, 150)
     return prose.text if prose.style == "table" else textwrap.fill(prose.text, width, max_lines=6)
 
 
@@ -97,7 +99,7 @@ def _panel(axes: Axes, panel: Panel, state: Mapping[str, Any], inches: tuple[flo
     text: dict[str, Any] = {"size": 8, "parse_math": False}
     for axis, side, size in [(panel.x, axes.xaxis, inches[0]), (panel.y, axes.yaxis, inches[1])]:
         side.set_ticks(*_spaced(axis.marked(), axis, size), **text)
-        side.set_label_text(axis.label, size=9)
+        side.set_label_text(axis.label, size=9, parse_math=False)
     if panel.x.names:
         axes.secondary_xaxis("top").set_xticks(
             *_spaced(panel.x.names, panel.x, inches[0]), rotation=90, **text
@@ -113,10 +115,13 @@ def _panel(axes: Axes, panel: Panel, state: Mapping[str, Any], inches: tuple[flo
             "bbox_to_anchor": (1, 1),
             "borderaxespad": 0,
             "handletextpad": 0.3,
+            "handlelength": 1.2,
         }
-        axes.legend(
+        legend = axes.legend(
             handles.values(), handles, fontsize=8, ncols=len(handles), frameon=False, columnspacing=1, **above
         )
+        for entry in legend.get_texts():
+            entry.set_parse_math(False)
     title(axes, panel.title)
 
 

@@ -2,6 +2,7 @@
 
 const FONT = "13px system-ui, sans-serif";
 const PLAYHEAD = "#D55E00";
+const ROW_NAMES = 150; // pixels; longer names are squeezed
 const bytes = (view) => new Uint8Array(view.buffer, view.byteOffset, view.byteLength);
 
 function toCanvas(levels, [height, width], palette, canvas = document.createElement("canvas")) {
@@ -22,13 +23,14 @@ const isShown = (mark, value) =>
 
 // Where the plot lies inside its canvas, and the maps between data and pixels.
 function frameOf(context, { x, y }, width, height) {
-  const widest = (ticks) =>
+  const widest = (ticks, most = 110) =>
     Math.min(
-      110,
+      most,
       ticks.reduce((most, [, name]) => Math.max(most, context.measureText(name).width), 0),
     );
   const bare = !x.ticks.length && !y.ticks.length;
-  const left = bare ? 2 : Math.max(54, widest(y.ticks) + (y.label ? 28 : 10));
+  const least = y.ticks.length || y.label || x.time ? 54 : 12;
+  const left = bare ? 2 : Math.max(least, widest(y.ticks, ROW_NAMES) + (y.label ? 28 : 10));
   const right = width - (y.names.length ? widest(y.names) + 10 : bare ? 2 : 12);
   const top = x.names.length ? widest(x.names) + 10 : 7;
   const bottom = height - (x.label ? 38 : 22);
@@ -52,7 +54,7 @@ function write(context, text, across, down, align, upright = false) {
   context.translate(across, down);
   if (upright) context.rotate(-Math.PI / 2);
   context.textAlign = align;
-  context.fillText(text, 0, 0, align === "center" ? undefined : 110);
+  context.fillText(text, 0, 0, { left: 110, right: ROW_NAMES }[align]);
   context.restore();
 }
 

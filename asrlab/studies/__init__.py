@@ -1,0 +1,21 @@
+"""Ablations as lists of variants, the runner that trains them, and their results as tables."""
+
+from asrlab.studies.bases import QUICK_CONFORMER, QUICK_TRANSFORMER
+from asrlab.studies.catalogue import STUDIES, study
+from asrlab.studies.results import Results, read_results
+from asrlab.studies.runner import run_studies
+from asrlab.studies.values import CONTROL, Claim, Study, Variant
+
+__all__ = [
+    "CONTROL",
+    "QUICK_CONFORMER",
+    "QUICK_TRANSFORMER",
+    "STUDIES",
+    "Claim",
+    "Results",
+    "Study",
+    "Variant",
+    "read_results",
+    "run_studies",
+    "study",
+]
