@@ -59,9 +59,7 @@ class Workers(ThreadPoolExecutor):
             raise BrokenExecutor("its process died, perhaps for want of memory; try fewer workers") from None
 
     def _start(self, index: int) -> Any:
-        env = dict.fromkeys(
-            ["OMP_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"], str(self._threads_each)
-        )
+        env = {f"{pool}_NUM_THREADS": str(self._threads_each) for pool in ("OMP", "MKL", "OPENBLAS", "NUMBA")}
         # glibc would otherwise hand each step's memory back, and fault it in again at the next.
         env |= dict.fromkeys(["MALLOC_TRIM_THRESHOLD_", "MALLOC_MMAP_THRESHOLD_"], str(2**28))
         env["LOKY_MAX_MEMORY_LEAK_SIZE"] = "1e13"  # a larger model than the last is no leak

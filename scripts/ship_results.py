@@ -43,8 +43,8 @@ def section(name: str) -> str:
             f"![{name} on {corpus}: ours beside the paper's](results/{name}-{corpus}.png)\n",
             "| Claim | Verdict | Difference, with its 95% limits |\n|---|---|---|",
             *(f"| {' | '.join(row)} |" for row in results.verdicts.itertuples(index=False)),
-            f"\n`asrlab ablate {name} --corpus {corpus} {options} --out runs/studies` trains {len(runs)} models."
-            f" Their times add up to {runs.train_seconds.sum() / 60:.0f} minutes.",
+            f"\n`asrlab ablate {name} --corpus {corpus} {options} --out runs/studies` trains"
+            f" {len(runs)} models. Their times add up to {runs.train_seconds.sum() / 60:.0f} minutes.",
         ]
     return "\n".join(lines)
 
