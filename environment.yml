@@ -20,6 +20,7 @@ dependencies:
   - nbformat
   - numba
   - numpy>=2
+  - openpyxl
   - pandas
   - platformdirs
   - pooch

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from asrlab.masks import Context
     from asrlab.metrics import error_rate
     from asrlab.models import Search, evaluate, load
-    from asrlab.presets import train
+    from asrlab.presets import fine_tune, train
 
 __all__ = [
     "Context",
@@ -18,6 +18,7 @@ __all__ = [
     "ablate",
     "error_rate",
     "evaluate",
+    "fine_tune",
     "load",
     "load_audio",
     "load_corpus",
@@ -31,13 +32,14 @@ _HOMES = {
     "ablate": "ablation",
     "error_rate": "metrics",
     "evaluate": "models",
+    "fine_tune": "presets",
     "load": "models",
     "load_audio": "audio",
     "load_corpus": "corpora",
     "train": "presets",
 }
 _PARTS = (
-    "masks", "stages", "audio", "losses", "blocks", "search",
+    "tables", "masks", "stages", "audio", "losses", "blocks", "search",
     "corpora", "metrics", "models", "training", "presets", "studies", "views",
 )  # fmt: skip
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, overload
 
 from asrlab import studies
-from asrlab.corpora import Corpus
+from asrlab.corpora import Source
 from asrlab.studies import Results, Study
 from asrlab.studies.output import Output
 
@@ -19,7 +19,7 @@ def ablate(study: str | Study, *arguments: Any, **options: Any) -> Results: ...
 def ablate(study: Sequence[str | Study], *arguments: Any, **options: Any) -> list[Results]: ...
 def ablate(
     study: str | Study | Sequence[str | Study],
-    corpus: str | os.PathLike[str] | Corpus,
+    corpus: Source,
     out: str | os.PathLike[str],
     *,
     seeds: int = 3,

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -21,7 +21,7 @@ def naming(path: str | os.PathLike[str]) -> Iterator[None]:
 def read_json(path: Path) -> dict[str, Any]:
     try:
         content = json.loads(path.read_bytes())
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise ValueError(f"{path}: not valid JSON ({error})") from None
     if not isinstance(content, dict):
         raise ValueError(f"{path}: not a JSON object")
@@ -60,3 +60,13 @@ def atomic_file(path: Path) -> Iterator[Callable[[bytes], None]]:
 def write_atomically(path: Path, content: bytes) -> None:
     with atomic_file(path) as write:
         write(content)
+
+
+def must_be_new(path: Path, suffixes: Sequence[str] = ()) -> None:
+    """Before the work that would end in writing `path`: refuse to replace a file, and make its folder."""
+    if suffixes and path.suffix.lower() not in suffixes:
+        raise ValueError(f"{path}: the name must end in {' or '.join(suffixes)}")
+    if os.path.lexists(path):
+        raise FileExistsError(f"{path}: the file exists; delete it, or choose another name")
+    with naming(path.parent):
+        path.parent.mkdir(parents=True, exist_ok=True)

@@ -1,8 +1,12 @@
 """Configs are frozen dataclasses: checking one against its type hints, and describing it."""
 
+import math
 from collections.abc import Container
 from dataclasses import MISSING, fields, is_dataclass
+from numbers import Real
 from typing import Any, Literal, get_args, get_origin, get_type_hints
+
+_MOST = {"layers": 1000, "attention_2d": 100, "beam": 100_000}  # or building or searching would hang
 
 
 def check_fields(config: Any, may_be_zero: Container[str] = ()) -> None:
@@ -16,6 +20,10 @@ def check_fields(config: Any, may_be_zero: Container[str] = ()) -> None:
             raise ValueError(f"{name} is one of {', '.join(get_args(kind))}, not {value!r}")
         elif is_count and (not isinstance(value, int) or value < least):
             raise ValueError(f"{name} must be a whole number, {least} or more, not {value!r}")
+        elif is_count and value > (most := _MOST.get(name, 2**31)):
+            raise ValueError(f"{name} is limited to {most:,}, not {value:,}")
+        elif kind is float and not (isinstance(value, Real) and math.isfinite(value)):
+            raise ValueError(f"{name} must be a finite number, not {value!r}")
 
 
 def describe(value: Any) -> Any:

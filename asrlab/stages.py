@@ -23,6 +23,7 @@ class Frames:
     values: Tensor  # [B, N, width], or [B, N] for samples
     lengths: Tensor  # [B] real frames of each utterance, earlier pieces included
     last: bool = True  # False while more pieces are to come
+    begins: Tensor | None = None  # [B] where each starts, if not at 0: a stream that joined a batch late
 
     @classmethod
     def of_one(cls, values: Tensor) -> "Frames":
@@ -49,7 +50,7 @@ class Stage(nn.Module):
         raise NotImplementedError
 
     def forward(self, frames: Frames, context: Context, state: Any = None) -> tuple[Frames, Any]:
-        return Frames(self.transform(frames.values), frames.lengths, frames.last), None
+        return Frames(self.transform(frames.values), frames.lengths, frames.last, frames.begins), None
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,7 @@ class Cache:
     lengths: Tensor  # [B]
     start: int  # position of the first one held
     done: int  # outputs already given
+    begins: Tensor | None = None  # as in `Frames`
 
     @property
     def stop(self) -> int:
@@ -76,7 +78,9 @@ class Cache:
 
     def is_real(self, frames: Tensor) -> Tensor:
         """[B, N], False for the frames [N] that lie before an utterance or in its padding."""
-        return (frames >= 0) & (frames < self.lengths[:, None])
+        return (frames >= (0 if self.begins is None else self.begins[:, None])) & (
+            frames < self.lengths[:, None]
+        )
 
     def take_real(self, frames: range, part: int = 0) -> Tensor:
         """As `take`, with each utterance's padding zeroed too."""
@@ -110,10 +114,10 @@ class Windowed(Stage):
     def forward(self, frames: Frames, context: Context, state: Cache | None = None) -> tuple[Frames, Cache]:
         parts = self.prepare(frames.values)
         if state is None:
-            cache = Cache(parts, frames.lengths, start=0, done=0)
+            cache = Cache(parts, frames.lengths, start=0, done=0, begins=frames.begins)
         else:
             parts = tuple(torch.cat(pair, dim=1) for pair in zip(state.parts, parts, strict=True))
-            cache = Cache(parts, frames.lengths, state.start, state.done)
+            cache = Cache(parts, frames.lengths, state.start, state.done, frames.begins)
 
         def must_wait(output: int) -> bool:
             last = self.needs(output, context).last
@@ -127,7 +131,8 @@ class Windowed(Stage):
         done = cache.done + len(ready)
         keep = min(max(self.needs(done, context).first, cache.start), cache.stop)
         kept = Cache(tuple(part[:, keep - cache.start :] for part in parts), frames.lengths, keep, done)
-        return Frames(values, self.length(frames.lengths), frames.last), kept
+        begins = None if frames.begins is None else frames.begins // self.stride
+        return Frames(values, self.length(frames.lengths), frames.last, begins), kept
 
 
 class Chain(Stage):

@@ -13,11 +13,13 @@ import psutil
 import torch
 
 _SHARING_A_GPU = 4
+_BYTES_EACH = 2 * 10**9
 
 
 class Workers(ThreadPoolExecutor):
-    """By default a process for each core, or up to four for each GPU; fewer share the cores out.
+    """By default a process for each core, or up to four for each GPU, as far as memory allows.
 
+    Those have one thread each, and a `count` that is given shares the cores out.
     Each thread here minds one process. They are loky's, so a script needs no `__main__` guard.
     """
 
@@ -25,9 +27,9 @@ class Workers(ThreadPoolExecutor):
         cores, gpus = torch.get_num_threads(), torch.cuda.device_count() if device.type == "cuda" else 0
         if count is not None and not 1 <= count <= 1024:
             raise ValueError(f"there must be from 1 to 1,024 workers, not {count}")
-        count = count or min(cores, _SHARING_A_GPU * gpus or cores)
-        super().__init__(count)
-        self._threads_each, self._gpus = max(1, cores // count), gpus
+        room = max(1, psutil.virtual_memory().available // _BYTES_EACH)
+        super().__init__(count or min(cores, room, _SHARING_A_GPU * gpus or cores))
+        self._threads_each, self._gpus = max(1, cores // (count or cores)), gpus
         self._pools: dict[int, Any] = {}  # by thread
         self._dead: set[int] = set()
         self._starting, self._halted = threading.Lock(), False

@@ -8,9 +8,9 @@ from pathlib import Path
 PACKAGE = Path(__file__).parents[1] / "asrlab"
 ORDER = [
     *("paths", "files", "tables", "settings", "devices", "workers"),
-    *("masks", "stages", "audio", "losses", "blocks", "search"),
+    *("masks", "stages", "stream_pool", "audio", "losses", "blocks", "search"),
     *("corpora", "metrics", "models", "training", "presets", "studies"),
-    *("exercises", "views", "ablation", "course", "cli", "__main__", "__init__"),
+    *("exercises", "views", "ablation", "course", "commands", "cli", "__main__", "__init__"),
 ]
 DRAWING = {"matplotlib", "ipywidgets", "anywidget", "IPython"}
 
@@ -32,7 +32,7 @@ def problems(package: Path) -> Iterator[str]:
         allowed = ORDER[: ORDER.index(part) + 1]
         for line, (root, *inner) in imported(path):
             # The package's top level re-exports everything, so only the command line may use it.
-            if root == "asrlab" and (inner[0] if inner else "cli") not in allowed:
+            if root == "asrlab" and (inner[0] if inner else "commands") not in allowed:
                 yield f"{path}:{line}: {part} may not import {'.'.join([root, *inner])}"
             if root in DRAWING and part != "views":
                 yield f"{path}:{line}: only views may import {root}"

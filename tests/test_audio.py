@@ -197,3 +197,34 @@ def test_a_channel_is_a_fixed_gain_per_band_unless_rough():
     assert_close(vary_channel(features, 0, 0), features)
     assert (vary_channel(features, 10, 0) - features).std(1).max() < 1e-3
     assert (vary_channel(features, 0, 1) - features)[..., :57].min() > -1e-4  # echo and noise only add
+
+
+@pytest.mark.parametrize("claimed", [0, 100, 8001, 2**31 - 1, 2**32 - 1])
+def test_a_wav_from_a_pipe_is_read_whole_whatever_length_it_claims(write_wav, claimed):
+    path = write_wav("a.wav", torch.rand(16_000) - 0.5)
+    whole, content = load_audio(path), path.read_bytes()
+    sizes = (min(claimed + 36, 2**32 - 1).to_bytes(4, "little"), claimed.to_bytes(4, "little"))
+    path.write_bytes(content[:4] + sizes[0] + content[8:40] + sizes[1] + content[44:])
+    assert load_audio(path).equal(whole)
+
+
+@pytest.mark.parametrize("tag", [b"LIST\x10\0\0\0INFOINAM\4\0\0\0abc\0", b"TAG" + b"x" * 125])
+def test_a_tag_after_a_wavs_samples_is_not_played(write_wav, tag):
+    path = write_wav("a.wav", torch.zeros(1000))
+    path.write_bytes(path.read_bytes() + tag)
+    assert load_audio(path).equal(torch.zeros(1000))
+
+
+@pytest.mark.parametrize(
+    ("name", "codec"),
+    [("a.mp3", "libmp3lame"), ("a.m4a", "aac"), ("a.webm", "libopus"), ("a.wav", "pcm_s32le")],
+)
+def test_a_codec_does_not_move_the_sound(tmp_path, name, codec):
+    burst = torch.zeros(48_000)
+    burst[24_000:24_480] = tone(48_000)[:480]
+    with av.open(str(tmp_path / name), "w") as container:
+        stream = container.add_stream(codec, 48_000, layout="mono")
+        frame = av.AudioFrame.from_ndarray(burst[None].numpy(), "flt", "mono")
+        frame.sample_rate, frame.pts = 48_000, 0
+        container.mux([*stream.encode(frame), *stream.encode(None)])
+    assert (load_audio(tmp_path / name).abs() > 0.1).nonzero()[0].item() == pytest.approx(8000, abs=16)

@@ -38,7 +38,7 @@ def test_a_copy_is_found_in_any_form_and_the_same_text_is_not(tiny_preset, few, 
     ]
     same_text = [replace(other, text=one.text) for one, other in zip(few.train, starter.dev, strict=False)]
     scores = asrlab.evaluate(asrlab.load(tmp_path / "model", "cpu"), same_text + copies)
-    assert scores.trained_on == tuple(one.audio for one in copies)
+    assert scores.trained_on == tuple(copies)
     assert "trained on 4 of them" in repr(scores)
 
 

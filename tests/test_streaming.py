@@ -10,6 +10,7 @@ from torch.testing import assert_close
 from asrlab import Context
 from asrlab.blocks import CONFORMER, TRANSFORMER, Encoder, EncoderConfig, attention
 from asrlab.stages import Stream
+from asrlab.stream_pool import Piece, StreamPool
 
 TINY = EncoderConfig(width=12, layers=3, heads=2, channels=8, kernel=5, dropout=0.0)
 
@@ -198,3 +199,29 @@ def test_the_caller_may_refill_one_buffer():
     assert_close(
         torch.cat(pieces, dim=1), encoder.encode(wave, context=Context(2, 4)).values, atol=1e-4, rtol=0
     )
+
+
+@pytest.mark.parametrize("seed", range(80))
+@torch.no_grad()
+def test_streams_that_join_pause_and_leave_a_batch_each_get_the_masked_pass(seed):
+    encoder, window, _, draw = random_case(seed)
+    layers = encoder.blocks.contexts(window)
+    window = [replace(one, chunk=one.chunk or 2, left=7 if one.left is None else one.left) for one in layers]
+    pool = StreamPool(encoder, window, encoder.period(window) * draw.randint(1, 2), torch.zeros(()).double())
+    waves = {name: torch.randn(draw.randint(0, 3 * pool.tick + 9000)).double() for name in "abcd"}
+    expected = {name: encoder.encode(wave[None], context=window).values[0] for name, wave in waves.items()}
+    stops, found = dict.fromkeys(waves, pool.phase), {name: [] for name in waves}
+    while stops:
+        pieces = {}
+        for name in draw.sample(list(stops), draw.randint(1, len(stops))):
+            junk = torch.randn(pool.tick).double() * 9
+            padded = torch.cat([junk, waves[name], junk])[min(stops[name], pool.tick + len(waves[name])) :]
+            pieces[name] = Piece(padded[: pool.tick], stops[name], min(stops[name], len(waves[name])))
+        for name, frames, first in zip(pieces, *pool.push(pieces), strict=True):
+            found[name].append(frames[max(0, -first) :])
+            stops[name] += pool.tick
+            if first + len(frames) >= len(expected[name]):
+                del stops[name]
+                pool.drop(name)
+    for name, frames in expected.items():
+        assert_close(torch.cat(found[name])[: len(frames)], frames, atol=1e-9, rtol=0)

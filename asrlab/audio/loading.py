@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, groupby
 from pathlib import Path
@@ -21,6 +22,7 @@ Audio = str | os.PathLike[str] | Tensor | np.ndarray
 
 # Playlists and scripts would have FFmpeg open other files or addresses, so no protocol is allowed.
 _ONLY_THIS_FILE = {"protocol_whitelist": "none"}
+_TAGS = (b"ID3", b"TAG", b"APETAGEX")
 _log = logging.getLogger(__name__)
 
 
@@ -60,14 +62,17 @@ def resample(wave: Tensor, rate: int) -> Tensor:
 
 
 def _decode(file: BinaryIO, name: str) -> Tensor:
+    options = dict(_ONLY_THIS_FILE)
     if file.seekable():
         start = file.tell()
         if not file.read(1):
             raise ValueError(f"{name}: the file is empty")
         file.seek(start)
+        options |= {"ignore_length": "1"} if _understates_its_length(file) else {}
+        file.seek(start)
     pieces, samples = [np.zeros(0, np.float32)], 0
     try:
-        with av.open(file, "r", container_options=_ONLY_THIS_FILE, metadata_errors="ignore") as container:
+        with av.open(file, "r", container_options=options, metadata_errors="ignore") as container:
             if not container.streams.audio:
                 raise ValueError(f"{name}: the file has no audio track")
             track = container.streams.audio[0]
@@ -86,13 +91,37 @@ def _decode(file: BinaryIO, name: str) -> Tensor:
     return _finite(torch.from_numpy(np.concatenate(pieces)), name)
 
 
+def _understates_its_length(file: BinaryIO) -> bool:
+    """Whether a WAV's samples go on past their stated end, as when it was written to a pipe.
+
+    FFmpeg would stop there. Told never to, it would play the tags at the end of an honest file.
+    """
+    if not re.fullmatch(b"RIFF....WAVE", file.read(12), re.DOTALL):
+        return False
+    for _ in range(100):
+        kind, size = file.read(4), int.from_bytes(file.read(4), "little")
+        after = file.seek(size, os.SEEK_CUR)
+        if kind == b"data":
+            following, left = file.read(9), file.seek(0, os.SEEK_END) - after
+            # A chunk of odd length should have a byte of padding, and sometimes has none.
+            starts = [following[1:], following[:8]] if size % 2 else [following[:8]]
+            return left > 9 and not any(_is_tag(header, left) for header in starts)
+        file.seek(size % 2, os.SEEK_CUR)
+    return False
+
+
+def _is_tag(header: bytes, room: int) -> bool:
+    is_chunk = re.fullmatch(rb"[\w ]{4}", header[:4]) and int.from_bytes(header[4:], "little") <= room
+    return bool(is_chunk) or header.startswith(_TAGS)
+
+
 def _frames(packets: Iterable[av.Packet]) -> Iterator[Any]:
     for packet in packets:
         try:
             yield from packet.decode()
         except av.InvalidDataError:
             # Joining MP3 files leaves tags between their frames. Anything else would lose audio.
-            if not bytes(packet).startswith((b"ID3", b"TAG", b"APETAGEX")):
+            if not bytes(packet).startswith(_TAGS):
                 raise
 
 

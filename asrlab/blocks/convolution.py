@@ -80,6 +80,5 @@ class Convolution(Windowed):
         starts = context.slots(cache.arange(outputs)[:: context.size]).frame
         before = starts[:, None] + cache.arange(range(-self.past, 0))
         positions = context.position(before.clamp(min=0)) - cache.start
-        return (
-            gated.index_select(1, positions.flatten()).unflatten(1, before.shape) * (before >= 0)[..., None]
-        )
+        history = gated.index_select(1, positions.flatten()) * cache.is_real(before.flatten())[..., None]
+        return history.unflatten(1, before.shape)

@@ -99,7 +99,7 @@ class Encoder(Chain):
 
     def arrivals(self, context: Window) -> Callable[[int], float]:
         """For a bounded window: a function from a frame to the seconds of audio that it needs."""
-        period = self._period(context)
+        period = self.period(context)
         samples = cache(lambda frame: (self.needs(frame, context).last or 0) + 1)
 
         def arrival(frame: int) -> float:
@@ -116,7 +116,7 @@ class Encoder(Chain):
         """
         if self.needs(0, context).last is None:
             return LookAhead(math.inf, math.inf)
-        period, arrival = math.lcm(self._period(context), block), self.arrivals(context)
+        period, arrival = math.lcm(self.period(context), block), self.arrivals(context)
         if period > 10_000:
             raise ValueError(f"these chunks repeat only every {period:,} frames, past the limit of 10,000")
         waits = [
@@ -125,7 +125,8 @@ class Encoder(Chain):
         ]
         return LookAhead(1000 * sum(waits) / period / SAMPLE_RATE, 1000 * max(waits) / SAMPLE_RATE)
 
-    def _period(self, context: Window) -> int:
+    def period(self, context: Window) -> int:
+        """The frames after which every layer's chunks line up again."""
         return math.lcm(*(each.chunk or 1 for each in self.blocks.contexts(context)))
 
     def receptive_field(self, frame: int, context: Window) -> list[Span]:

@@ -11,10 +11,10 @@ from asrlab.stages import Cache, Windowed
 
 
 def sinusoids(positions: Tensor, width: int) -> Tensor:
-    """[N] to [N, width]: sine and cosine pairs with wavelengths from 2π to 10,000 · 2π frames."""
+    """[..., N] to [..., N, width]: sine and cosine pairs with wavelengths from 2π to 10,000 · 2π frames."""
     rates = (torch.arange(0, width, 2, device=positions.device) * (-math.log(10_000) / width)).exp()
-    angles = positions[:, None] * rates
-    return torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(1)
+    angles = positions[..., None] * rates
+    return torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(-2)
 
 
 class AbsolutePositions(Windowed):
@@ -25,7 +25,8 @@ class AbsolutePositions(Windowed):
         self.width = width
 
     def compute(self, cache: Cache, outputs: range, context: Context) -> Tensor:
-        return cache.take(outputs) + sinusoids(cache.arange(outputs), self.width)
+        positions = cache.arange(outputs) - (0 if cache.begins is None else cache.begins[:, None])
+        return cache.take(outputs) + sinusoids(positions, self.width)
 
 
 class RelativePositions(nn.Module):

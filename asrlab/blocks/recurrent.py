@@ -1,6 +1,7 @@
 """LSTM layers, the baselines that attention replaced. They take no notice of a window."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -10,7 +11,10 @@ from asrlab.blocks.dropout import Dropout
 from asrlab.masks import Context, Span
 from asrlab.stages import Cache, Frames, Stage, Windowed
 
-Memory = tuple[Tensor, Tensor] | None
+
+class Memory(NamedTuple):
+    vectors: tuple[Tensor, ...]  # the hidden state and the cell, each [B, width]; none at first
+    done: int  # frames so far
 
 
 class LSTM(Stage):
@@ -26,11 +30,22 @@ class LSTM(Stage):
     def needs(self, output: int, context: Context) -> Span:
         return Span(0, output)
 
-    def forward(self, frames: Frames, context: Context, state: Memory = None) -> tuple[Frames, Memory]:
-        if frames.values.shape[1] == 0:
-            return frames, state
-        hidden, state = self.lstm(self.norm(frames.values), state)
-        return replace(frames, values=frames.values + self.dropout(hidden)), state
+    def forward(self, frames: Frames, context: Context, state: Memory | None = None) -> tuple[Frames, Memory]:
+        (vectors, done), count = state or Memory((), 0), frames.values.shape[1]
+        if count == 0:
+            return frames, Memory(vectors, done)
+        # A stream that joined the batch late starts from zeros at its own first frame.
+        late = [] if frames.begins is None else (frames.begins - done).tolist()
+        cuts, pieces = sorted({0, *(first for first in late if 0 < first < count)}), []
+        for cut, values in zip(cuts, self.norm(frames.values).tensor_split(cuts[1:], dim=1), strict=True):
+            if frames.begins is not None:
+                vectors = tuple(vector * (frames.begins != done + cut)[:, None] for vector in vectors)
+            hidden, after = self.lstm(values, tuple(vector[None] for vector in vectors) or None)
+            vectors = tuple(vector[0] for vector in after)
+            pieces.append(hidden)
+        return replace(frames, values=frames.values + self.dropout(torch.cat(pieces, 1))), Memory(
+            vectors, done + count
+        )
 
 
 class BLSTM(Windowed):

@@ -47,7 +47,7 @@ class Convolve(Windowed):
 
     def compute(self, cache: Cache, outputs: range, context: Context) -> Tensor:
         reads_padding = self.kernel.round_up or self.kernel.size[0] - self.past > self.stride
-        take = cache.take_real if reads_padding else cache.take
+        take = cache.take_real if reads_padding or cache.begins is not None else cache.take
         image = take(self.inputs(outputs, context)).unflatten(2, (-1, self.convolution.in_channels))
         image = self.pointwise(self.convolution(image.permute(0, 3, 1, 2)))
         if self.norm is not None:
@@ -85,7 +85,7 @@ class Stack(Windowed):
         return Span(self.stride * (output + 1) - self.count, self.stride * (output + 1) - 1)
 
     def compute(self, cache: Cache, outputs: range, context: Context) -> Tensor:
-        return cache.take(self.inputs(outputs, context)).unfold(1, self.count, self.stride).mT.flatten(2)
+        return cache.take_real(self.inputs(outputs, context)).unfold(1, self.count, self.stride).mT.flatten(2)
 
 
 class Project(Stage):

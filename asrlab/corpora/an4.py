@@ -45,11 +45,11 @@ def _read_part(folder: Path, part: str) -> tuple[Utterance, ...]:
             raise ValueError(f"{transcription}, line {number}: expected words, then a name in brackets")
         texts[match["stem"]] = normalise(match["text"])
 
-    find_audio = AudioFinder()
+    find_audio = AudioFinder(folder / "wav")
     utterances = []
     for _, line in numbered_lines(folder / "etc" / f"an4_{part}.fileids"):
         file = PurePosixPath(line)
         if file.name not in texts:
             raise ValueError(f"{transcription}: no transcript for {file.name}")
-        utterances.append(Utterance(find_audio(folder / "wav" / file), texts[file.name], file.parent.name))
+        utterances.append(Utterance(find_audio(line), texts[file.name], file.parent.name))
     return tuple(utterances)

@@ -5,14 +5,14 @@ import wave
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import torch
-from torch import Tensor
+import numpy as np
 
-from asrlab.audio import SAMPLE_RATE, load_audio
+from asrlab.audio import SAMPLE_RATE
 from asrlab.corpora.records import Corpus, Utterance, Word
+from asrlab.corpora.sounds import read_sounds
 from asrlab.files import write_atomically
 
-Group = list[tuple[Utterance, Tensor]]
+Group = list[tuple[Utterance, np.ndarray]]
 
 
 def join_speakers(corpus: Corpus, seconds: float, folder: Path) -> Corpus:
@@ -29,14 +29,14 @@ def join_speakers(corpus: Corpus, seconds: float, folder: Path) -> Corpus:
             by_speaker.setdefault(utterance.speaker, []).append(utterance)
         groups = (group for own in by_speaker.values() for group in _groups(own, seconds * SAMPLE_RATE))
         parts[part] = tuple(_joined(group, folder / f"{part}-{n}.wav") for n, group in enumerate(groups))
-    return Corpus(corpus.name, **parts)
+    return corpus.with_parts(parts)
 
 
 def _groups(utterances: Sequence[Utterance], least: float) -> Iterator[Group]:
     full: Group = []
     filling: Group = []
-    for utterance in utterances:
-        samples = load_audio(utterance.audio)
+    for index, sound in read_sounds([utterance.clip for utterance in utterances]):
+        utterance, samples = utterances[index], sound.numpy()
         if len(samples) >= least:
             yield [(utterance, samples)]
             continue
@@ -56,11 +56,11 @@ def _joined(group: Group, path: Path) -> Utterance:
     for utterance, samples in group:
         words += [Word(word.text, start + word.start, start + word.end) for word in utterance.words]
         start += len(samples) / SAMPLE_RATE
-    levels = (torch.cat([samples for _, samples in group]) * 2**15).round().clamp(-(2**15), 2**15 - 1)
+    levels = (np.concatenate([samples for _, samples in group]) * 2**15).round().clip(-(2**15), 2**15 - 1)
     content = io.BytesIO()
     with wave.open(content, "wb") as file:
         file.setparams((1, 2, SAMPLE_RATE, len(levels), "NONE", ""))
-        file.writeframes(levels.short().numpy().tobytes())
+        file.writeframes(levels.astype(np.int16).tobytes())
     write_atomically(path, content.getvalue())
     all_timed = all(utterance.words or not utterance.text for utterance, _ in group)
     text = " ".join(utterance.text for utterance, _ in group if utterance.text)

@@ -1,15 +1,17 @@
 """What a corpus holds, and everything that is wrong with it."""
 
 import hashlib
-import os
 import statistics
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import NamedTuple
+from itertools import combinations, pairwise
+from typing import Any, NamedTuple
 
-from asrlab.corpora.records import Corpus, Utterance
+from asrlab.corpora.records import MAX_SECONDS, Corpus, Utterance
+from asrlab.corpora.sounds import by_recording, sounds_or_errors
 from asrlab.corpora.tokens import Characters
+
+_FRAME = 0.04  # seconds, in most presets
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Summary:
     """Prints as a table. The problems, a line each, are counted there and listed in `problems`.
 
     `seconds` follows `Corpus.utterances`, with None for audio that could not be read.
+    `shared_speakers` counts, for two parts, the speakers who are in both.
     """
 
     name: str
@@ -33,6 +36,7 @@ class Summary:
     seconds: tuple[float | None, ...]
     vocabulary_size: int
     alphabet: str
+    shared_speakers: dict[tuple[str, str], int]
     problems: tuple[str, ...]
 
     def __repr__(self) -> str:
@@ -47,70 +51,113 @@ class Summary:
                 f"lengths: {min(known):.1f} to {max(known):.1f} s, median {statistics.median(known):.1f} s"
             )
         lines.append(f"vocabulary: {self.vocabulary_size:,} words")
-        lines.append(f"alphabet: {len(self.alphabet):,} characters, {self.alphabet!r}")
+        more = "…" * (len(self.alphabet) > 200)
+        lines.append(f"alphabet: {len(self.alphabet):,} characters, {self.alphabet[:200]!r}{more}")
+        lines += [
+            f"speakers in both {a} and {b}: {count:,}" for (a, b), count in self.shared_speakers.items()
+        ]
         lines.append(f"problems: {len(self.problems) or 'none'}")
         return "\n".join(lines)
 
 
-class _Recording(NamedTuple):
+class _Sound(NamedTuple):
     seconds: float
     digest: bytes
+    signature: Any
 
 
 def summarise(corpus: Corpus) -> Summary:
     """Decodes every recording as training would, so a corpus without problems will not fail halfway."""
-    recordings = _read_all([utterance.audio for utterance in corpus.utterances])
-    seconds = {path: found.seconds for path, found in recordings.items() if isinstance(found, _Recording)}
-    texts = [utterance.text for utterance in corpus.utterances]
+    utterances, sounds = corpus.utterances, _read_all(corpus.utterances, signed=len(corpus.parts) > 1)
+    parts = [name for name, part in corpus.parts.items() for _ in part]
+    seconds = tuple(sound.seconds if isinstance(sound, _Sound) else None for sound in sounds)
+    speakers = {name: {one.speaker for one in part} - {""} for name, part in corpus.parts.items()}
+    hours = dict.fromkeys(corpus.parts, 0.0)
+    for name, length in zip(parts, seconds, strict=True):
+        hours[name] += (length or 0) / 3600
+    problems = (
+        *corpus.left_out,
+        *_problems(utterances, parts, sounds),
+        *_overlaps(utterances, parts, sounds),
+    )
     return Summary(
         corpus.name,
-        parts={name: _summarise_part(part, seconds) for name, part in corpus.parts.items()},
-        seconds=tuple(seconds.get(utterance.audio) for utterance in corpus.utterances),
-        vocabulary_size=len({word for text in texts for word in text.split()}),
-        alphabet="".join(Characters.from_texts(texts).symbols),
-        problems=_problems(corpus, recordings),
+        {
+            name: PartSummary(len(part), hours[name], len(speakers[name]))
+            for name, part in corpus.parts.items()
+        },
+        seconds,
+        len({word for one in utterances for word in one.text.split()}),
+        "".join(Characters.from_texts(one.text for one in utterances).symbols),
+        {(a, b): len(both) for a, b in combinations(speakers, 2) if (both := speakers[a] & speakers[b])},
+        tuple(dict.fromkeys(problems)),
     )
 
 
-def _summarise_part(part: tuple[Utterance, ...], seconds: dict[Path, float]) -> PartSummary:
-    hours = sum(seconds.get(utterance.audio, 0) for utterance in part) / 3600
-    return PartSummary(len(part), hours, len({utterance.speaker for utterance in part} - {""}))
-
-
-def _read_all(paths: list[Path]) -> dict[Path, _Recording | str]:
-    """For each path, what it holds or why it cannot be read."""
+def _read_all(utterances: Sequence[Utterance], signed: bool) -> list[_Sound | str]:
+    """For each, what it holds or why it cannot be read."""
     # Imported here, as loading a corpus needs neither torch nor FFmpeg.
     from tqdm import tqdm
 
-    from asrlab.audio import SAMPLE_RATE, load_audio
+    from asrlab.audio import SAMPLE_RATE, log_mel
+    from asrlab.audio.signatures import signature
 
-    def read(path: Path) -> _Recording | str:
-        try:
-            wave = load_audio(path)
-        except (OSError, ValueError) as error:
-            return str(error)
-        return _Recording(len(wave) / SAMPLE_RATE, hashlib.sha256(wave.numpy().data).digest())
+    sounds: list[_Sound | str] = [""] * len(utterances)
+    found = sounds_or_errors([one.clip for one in utterances])
+    for index, wave in tqdm(found, "Reading audio", len(utterances), leave=False, disable=None, delay=1):
+        if isinstance(wave, Exception):
+            sounds[index] = str(wave)
+        else:
+            digest = hashlib.sha256(wave.numpy().data).digest()
+            sounds[index] = _Sound(
+                len(wave) / SAMPLE_RATE, digest, signature(log_mel(wave)) if signed else None
+            )
+    return sounds
 
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        progress = tqdm(
-            pool.map(read, paths), "Reading audio", len(paths), leave=False, disable=None, delay=1
-        )
-        return dict(zip(paths, progress, strict=True))
 
-
-def _problems(corpus: Corpus, recordings: dict[Path, _Recording | str]) -> tuple[str, ...]:
-    problems = []
+def _problems(utterances: Sequence[Utterance], parts: list[str], sounds: list[_Sound | str]) -> Iterator[str]:
     first_seen: dict[bytes, str] = {}
-    for name, part in corpus.parts.items():
-        for utterance in part:
-            if not utterance.text.strip():
-                problems.append(f"{utterance.audio}: the transcript is empty")
-            recording = recordings[utterance.audio]
-            place = str(utterance.audio) if corpus.unsplit else f"{utterance.audio} ({name})"
-            if isinstance(recording, str):
-                problems.append(recording)
-            elif recording.digest in first_seen:
-                problems.append(f"{place}: a duplicate of {first_seen[recording.digest]}")
-            else:
-                first_seen[recording.digest] = place
-    return tuple(problems)
+    for one, part, sound in zip(utterances, parts, sounds, strict=True):
+        if not one.text.strip():
+            yield f"{one.clip}: the transcript is empty"
+        if isinstance(sound, str):
+            yield sound
+            continue
+        place = str(one.clip) if part == "unsplit" else f"{one.clip} ({part})"
+        if sound.digest in first_seen:
+            yield f"{place}: a duplicate of {first_seen[sound.digest]}"
+        first_seen.setdefault(sound.digest, place)
+        needed = len(one.text) + sum(a == b for a, b in pairwise(one.text))  # a blank must part each repeat
+        if needed > (frames := int(sound.seconds / _FRAME)):
+            yield f"{one.clip}: more characters than frames; CTC needs {needed} of 40 ms, and it has {frames}"
+        if sound.seconds > MAX_SECONDS and part in ("train", "unsplit"):
+            yield f"{one.clip}: {sound.seconds:.0f} s is past training's limit of {MAX_SECONDS} s"
+
+
+def _overlaps(utterances: Sequence[Utterance], parts: list[str], sounds: list[_Sound | str]) -> Iterator[str]:
+    """Between parts, short of exact duplicates: copies in another form, and segments that share time."""
+    if len(set(parts)) < 2:
+        return
+    import numpy as np
+
+    from asrlab.audio.signatures import among
+
+    read = {index: sound for index, sound in enumerate(sounds) if isinstance(sound, _Sound)}
+    by_part = {name: [index for index in read if parts[index] == name] for name in dict.fromkeys(parts)}
+    for earlier, later in combinations([name for name in by_part if by_part[name]], 2):
+        exact = {read[index].digest for index in by_part[earlier]}
+        own, known = (
+            np.stack([read[index].signature for index in by_part[name]]) for name in (later, earlier)
+        )
+        for index, is_copy in zip(by_part[later], among(own, known), strict=True):
+            if is_copy and read[index].digest not in exact:
+                yield f"{utterances[index].clip} ({later}): it sounds like a copy of a recording in {earlier}"
+
+    for indices in by_recording([one.clip for one in utterances]).values():
+        reach: dict[str, float] = {}  # how far each part's segments have come
+        for index in sorted(filter(read.__contains__, indices), key=lambda index: utterances[index].start):
+            one, part = utterances[index], parts[index]
+            for other in (name for name, end in reach.items() if name != part and one.start < end - 0.05):
+                if one.clip.is_segment:
+                    yield f"{one.clip} ({part}): it overlaps a segment in {other}"
+            reach[part] = max(reach.get(part, 0), one.start + read[index].seconds)

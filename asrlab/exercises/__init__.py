@@ -2,10 +2,12 @@
 
 from typing import Any
 
-from asrlab.exercises import attention, foundations, streaming
+from asrlab.exercises import attention, foundations, practice, streaming
 from asrlab.exercises.kinds import Function, Value, Verdict
 
-EXERCISES: dict[str, Value | Function] = foundations.EXERCISES | attention.EXERCISES | streaming.EXERCISES
+EXERCISES: dict[str, Value | Function] = (
+    foundations.EXERCISES | attention.EXERCISES | streaming.EXERCISES | practice.EXERCISES
+)
 
 
 def check(name: str, answer: Any) -> Verdict:

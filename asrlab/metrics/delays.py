@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from asrlab.corpora import Word
+from asrlab.corpora import Word, split_words
 from asrlab.metrics.errors import mark_errors
 
 
@@ -34,7 +34,7 @@ class Delays:
 def word_delays(said: Sequence[Word], text: str, available: Sequence[float]) -> Iterator[float]:
     """For each word that `text` has right: when it became `available`, less when it ended."""
     spoken, shown = iter(said), iter(available)
-    for mark in mark_errors(" ".join(word.text for word in said), text):
+    for mark in mark_errors(" ".join(word.text for word in said), " ".join(split_words(text))):
         end, time = next(spoken).end if mark.reference else 0, next(shown) if mark.hypothesis else 0
         if mark.kind == "correct":
             yield time - end

@@ -9,11 +9,13 @@ import torch
 from torch import Tensor
 
 from asrlab.audio import SAMPLE_RATE
-from asrlab.losses import forced_align, transducer_align
+from asrlab.corpora import join_words, split_words
+from asrlab.losses import transducer_align
 from asrlab.masks import Window
 from asrlab.metrics import mark_errors
 from asrlab.models.decoder import after_start
 from asrlab.models.decoder_scorer import DecoderScorer
+from asrlab.models.long_alignment import best_path
 from asrlab.models.long_audio import at_pauses
 from asrlab.models.offline import encode_all, search_all
 from asrlab.models.transcript import Transcript
@@ -33,8 +35,7 @@ def align(model: "Recogniser", wave: Tensor, text: str, context: Window) -> Tran
     if model.head is not None:
         logits = model.logits(wave, context)
         check_fit(model, labels, len(logits))
-        path = forced_align(logits[None], torch.tensor([labels]), [len(logits)], [len(labels)])
-        return speller.extend(path[0].tolist(), seconds)
+        return speller.extend(best_path(logits, labels), seconds)
 
     pieces = at_pauses(wave, model.encoder.stride, model.config.longest)
     clips = encode_all(model, pieces, context)
@@ -52,15 +53,15 @@ def _share_out(model: "Recogniser", clips: list[Tensor], text: str) -> list[str]
         return [text]
     found = search_all(model, clips, replace(model.config.search, beam=2))
     heard = [
-        (n, word) for n, each in enumerate(found) for word in model.tokens.decode(each[0].tokens).split()
+        (n, word) for n, each in enumerate(found) for word in split_words(model.tokens.decode(each[0].tokens))
     ]
     if not heard:
         raise ValueError("the text cannot be aligned: the model hears no words in this long recording")
     parts, homes, home = [list[str]() for _ in clips], iter(heard), heard[0][0]
-    for mark in mark_errors(text, " ".join(word for _, word in heard)):
+    for mark in mark_errors(" ".join(split_words(text)), " ".join(word for _, word in heard)):
         home = next(homes)[0] if mark.hypothesis else home
         parts[home] += mark.reference.split()
-    return [" ".join(words) for words in parts]
+    return [join_words(words) for words in parts]
 
 
 def _frames_of(model: "Recogniser", frames: Tensor, labels: list[int]) -> tuple[int, ...]:

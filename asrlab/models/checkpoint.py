@@ -10,12 +10,13 @@ from typing import Any
 
 import safetensors.torch
 import torch
+from safetensors import SafetensorError
 
 from asrlab.audio.signatures import SIGNATURE_BYTES
 from asrlab.blocks import EncoderConfig
 from asrlab.blocks.linear import Int8Linear
-from asrlab.files import read_json, write_atomically
-from asrlab.masks import Context
+from asrlab.files import naming, read_json, write_atomically
+from asrlab.masks import Context, Window
 from asrlab.models.config import ModelConfig
 from asrlab.models.heads import DecoderConfig, TransducerConfig
 from asrlab.models.recogniser import Recogniser
@@ -54,16 +55,15 @@ def save(model: Recogniser, folder: str | os.PathLike[str], half: bool = False) 
 
 def read_checkpoint(folder: Path) -> Recogniser:
     saved = _read_config(folder)
-    content = (folder / saved["weights"]).read_bytes()
+    with naming(folder / saved["weights"]):
+        content = (folder / saved["weights"]).read_bytes()
     if _name_for(content) != saved["weights"]:
         raise ValueError(
             f"{folder / saved['weights']}: the file is damaged; its hash does not match its name"
         )
     try:
         fields = saved["model"]
-        window = fields["context"]
-        context = Context(**window) if isinstance(window, dict) else tuple(Context(**each) for each in window)
-        parts = {"encoder": EncoderConfig(**fields["encoder"]), "context": context}
+        parts = {"encoder": EncoderConfig(**fields["encoder"]), "context": read_window(fields["context"])}
         values = {"decoder": DecoderConfig, "transducer": TransducerConfig, "search": Search}
         parts |= {name: kind(**fields[name]) for name, kind in values.items() if fields.get(name)}
         tokens = {name: tuple(fields[name]) for name in ("symbols", "merges")}
@@ -72,11 +72,23 @@ def read_checkpoint(folder: Path) -> Recogniser:
         if _TRAINED_ON in weights:
             model.trained_on = weights.pop(_TRAINED_ON).view(-1, SIGNATURE_BYTES).numpy()
         model.load_state_dict({name: value.float() for name, value in weights.items()}, assign=True)
-        model.card = saved["card"]
-    except (KeyError, TypeError, ValueError, RuntimeError) as error:
+        model.card = dict(saved["card"])
+    except (
+        KeyError,
+        TypeError,
+        ValueError,
+        RuntimeError,
+        AttributeError,
+        ArithmeticError,
+        SafetensorError,
+    ) as error:
         cause = " ".join(repr(error).split())[:200]
         raise ValueError(f"{folder / 'config.json'}: it does not describe these weights: {cause}") from None
     return model
+
+
+def read_window(saved: Any) -> Window:
+    return Context(**saved) if isinstance(saved, dict) else tuple(Context(**each) for each in saved)
 
 
 def _weights_file(folder: Path) -> Path | None:

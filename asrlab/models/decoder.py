@@ -83,7 +83,7 @@ class Decoder(nn.Module):
         values = self.embedding(labels).to(self.norm.weight.dtype)
         if self.config.positions == "absolute":
             positions = before[:, None] + keys[held:]
-            values = values + sinusoids(positions.flatten(), self.config.width).unflatten(0, positions.shape)
+            values = values + sinusoids(positions, self.config.width)
         values, found = self.dropout(values), Decoded(values, [], [], [], [])
         for n, (to_labels, feed_forward) in enumerate(zip(self.to_labels, self.feed_forward, strict=True)):
             values, new, weights = to_labels(

@@ -1,23 +1,25 @@
 """Scoring a model on transcribed speech."""
 
-import os
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress
-from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from torch import Tensor
 
-from asrlab.audio import SAMPLE_RATE, load_audio, log_mel
-from asrlab.audio.signatures import among, signature
-from asrlab.corpora import Corpus, Utterance, Word, load_corpus, normalise
+from asrlab.audio import SAMPLE_RATE, log_mel
+from asrlab.audio.signatures import SIGNATURE_BYTES, among, signature
+from asrlab.corpora import Source, Utterance, Word, load_corpus, normalise, read_sounds, split_words
 from asrlab.masks import Window
 from asrlab.metrics import Delays, ErrorRate, MarkedWord, error_rate, mark_errors, word_delays
 from asrlab.models.recogniser import Recogniser
 from asrlab.models.searches import Search
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _HELD_SAMPLES = 900 * SAMPLE_RATE  # enough to sort into good batches
 
@@ -26,12 +28,16 @@ _HELD_SAMPLES = 900 * SAMPLE_RATE  # enough to sort into good batches
 class Evaluation:
     wer: ErrorRate
     cer: ErrorRate
-    references: tuple[str, ...]
+    utterances: tuple[Utterance, ...]  # with their texts normalised
     hypotheses: tuple[str, ...]
     seconds: float  # of audio
     compute_seconds: float  # spent transcribing it in batches, with reading the files left out
     delay: Delays | None  # for a model that streams, where there are reference times
-    trained_on: tuple[Path, ...] | None  # recordings that the model learned from; None if it keeps no record
+    trained_on: tuple[Utterance, ...] | None  # those that the model learned from; None if it keeps no record
+
+    @property
+    def references(self) -> tuple[str, ...]:
+        return tuple(one.text for one in self.utterances)
 
     @property
     def real_time_factor(self) -> float:
@@ -46,15 +52,65 @@ class Evaluation:
         """How often each word was replaced by each other, lost or added."""
         return Counter(mark for marks in self.alignments for mark in marks if mark.kind != "correct")
 
+    @property
+    def table(self) -> "pd.DataFrame":
+        """A row for each utterance, with its errors in words and in characters."""
+        import pandas as pd  # slow to import, and transcribing does without
+
+        kinds = [Counter(mark.kind for mark in marks) for marks in self.alignments]
+        known = set(self.trained_on or ())
+        table = pd.DataFrame(
+            {
+                "audio": [str(one.audio) for one in self.utterances],
+                **{
+                    name: [getattr(one, name) for one in self.utterances]
+                    for name in ("start", "end", "speaker")
+                },
+                "reference": self.references,
+                "hypothesis": self.hypotheses,
+                "words": self.wer.utterance_lengths,
+                "word_errors": self.wer.utterance_errors,
+                **{
+                    f"{kind}s": [own[kind] for own in kinds]
+                    for kind in ("substitution", "deletion", "insertion")
+                },
+                "characters": self.cer.utterance_lengths,
+                "character_errors": self.cer.utterance_errors,
+                "trained_on": [one in known for one in self.utterances],
+            }
+        )
+        return table.assign(
+            wer=table.word_errors / table.words.clip(lower=1),
+            cer=table.character_errors / table.characters.clip(lower=1),
+        )
+
+    def worst(self, count: int = 10) -> "pd.DataFrame":
+        """The rows of `table` with the highest CER, which is often where the transcript itself is wrong."""
+        return self.table.nlargest(count, ["cer", "character_errors"])
+
+    def confusions(self, unit: str = "word") -> "pd.DataFrame":
+        """What was said, what was heard in its place, and how often; commonest first. Or by "char"."""
+        import pandas as pd
+
+        def spelled(text: str) -> str:
+            return " ".join(text.replace(" ", "␣")) if unit == "char" else text
+
+        if unit not in ("word", "char"):
+            raise ValueError(f'unit is {unit!r}, not "word" or "char"')
+        pairs = zip(map(spelled, self.references), map(spelled, self.hypotheses), strict=True)
+        counts = Counter(mark for pair in pairs for mark in mark_errors(*pair) if mark.kind != "correct")
+        rows = [(mark.reference, mark.hypothesis, mark.kind, count) for mark, count in counts.most_common()]
+        return pd.DataFrame(rows, columns=["said", "heard", "kind", "count"])
+
     def __repr__(self) -> str:
-        size = f"{len(self.references):,} utterances, {self.seconds / 60:.1f} minutes"
+        size = f"{len(self.utterances):,} utterances, {self.seconds / 60:.1f} minutes"
         leak = f"; the model was trained on {len(self.trained_on):,} of them" if self.trained_on else ""
         return f"WER {self.wer:.2%}, CER {self.cer:.2%} on {size}{leak}"
 
 
 def evaluate(
     model: Recogniser,
-    corpus: str | os.PathLike[str] | Corpus | Sequence[Utterance],
+    corpus: "Source | Sequence[Utterance]",
     context: Window | None = None,
     search: Search | str | None = None,
     times: Recogniser | None = None,
@@ -63,55 +119,63 @@ def evaluate(
 
     Delays count from the corpus's word times, or from those that the model `times` aligns.
     """
-    if isinstance(corpus, str | os.PathLike):
-        corpus = load_corpus(corpus)
-    utterances = corpus.for_scoring if isinstance(corpus, Corpus) else corpus
-    hypotheses, delays, samples, spent = [], list[float](), 0, 0.0
-    streams, signatures = model.streams(context), []
+    utterances, source, streams = to_score(corpus), "the corpus's times", model.streams(context)
+    if times is not None and streams:
+        utterances, source = with_word_times(utterances, times)
+    hypotheses, delays, samples, spent = [""] * len(utterances), list[float](), 0, 0.0
+    signatures = np.zeros((len(utterances), SIGNATURE_BYTES), np.uint8)
     for group in _read_in_groups(utterances):
         began = time.perf_counter()
-        transcripts = model.transcribe_all([wave for _, wave in group], context, search)
+        transcripts = model.transcribe_all(list(group.values()), context, search)
         spent += time.perf_counter() - began
-        for (utterance, wave), heard in zip(group, transcripts, strict=True):
-            hypotheses.append(heard.text)
-            samples += len(wave)
-            if model.trained_on is not None:
-                signatures.append(signature(log_mel(wave)))
+        for (index, wave), heard in zip(group.items(), transcripts, strict=True):
+            hypotheses[index], samples = heard.text, samples + len(wave)
+            if model.trained_on is not None and len(wave) < 100 * SAMPLE_RATE:  # nothing longer is trained on
+                signatures[index] = signature(log_mel(wave))
             if streams:
-                delays += word_delays(_spoken(utterance, wave, times), heard.text, heard.available)
-    references = [normalise(utterance.text) for utterance in utterances]
+                delays += word_delays(_spoken(utterances[index]), heard.text, heard.available)
+    references = [one.text for one in utterances]
     wer, cer = error_rate(references, hypotheses), error_rate(references, hypotheses, unit="char")
-    source = (
-        f"the alignments of {times.card.get('preset', 'another model')}" if times else "the corpus's times"
-    )
     delay = Delays(tuple(delays), source) if delays else None
-    known = None
-    if model.trained_on is not None:
-        known = tuple(
-            compress((one.audio for one in utterances), among(np.stack(signatures), model.trained_on))
-        )
-    texts = tuple(references), tuple(hypotheses)
-    return Evaluation(wer, cer, *texts, samples / SAMPLE_RATE, spent, delay, known)
+    known = (
+        None if model.trained_on is None else tuple(compress(utterances, among(signatures, model.trained_on)))
+    )
+    return Evaluation(wer, cer, utterances, tuple(hypotheses), samples / SAMPLE_RATE, spent, delay, known)
 
 
-def _spoken(utterance: Utterance, wave: Tensor, times: Recogniser | None) -> Sequence[Word]:
-    if times is None:
-        return [
-            Word(text, word.start, word.end)
-            for word in utterance.words
-            for text in normalise(word.text).split()
-        ]
-    try:
-        return times.align(wave, utterance.text).words
-    except ValueError as error:
-        raise ValueError(f"{utterance.audio}: no reference times: {error}") from None
+def to_score(corpus: "Source | Sequence[Utterance]") -> tuple[Utterance, ...]:
+    listed = corpus if isinstance(corpus, list | tuple) else load_corpus(corpus).for_scoring
+    return tuple(replace(one, text=normalise(one.text)) for one in listed)
 
 
-def _read_in_groups(utterances: Sequence[Utterance]) -> Iterator[list[tuple[Utterance, Tensor]]]:
-    group, held = [], 0
-    for count, utterance in enumerate(utterances, start=1):
-        group.append((utterance, load_audio(utterance.audio)))
-        held += len(group[-1][1])
+def with_word_times(
+    utterances: Sequence[Utterance], aligner: Recogniser
+) -> tuple[tuple[Utterance, ...], str]:
+    """The utterances with the times that `aligner` gives their words, and a name for those times."""
+    timed, errors = [replace(one, words=()) for one in utterances], []
+    for index, wave in read_sounds([one.clip for one in utterances]):
+        try:
+            timed[index] = replace(timed[index], words=aligner.align(wave, timed[index].text).words)
+        except ValueError as error:  # a letter that it lacks, or more of them than frames
+            errors.append(f"{timed[index].clip}: no reference times: {error}")
+    if errors and len(errors) == len(timed):
+        raise ValueError(errors[0])
+    missed = f", which failed on {len(errors):,} of the utterances" if errors else ""
+    return tuple(timed), f"the alignments of {aligner.card.get('preset', 'another model')}{missed}"
+
+
+def _spoken(utterance: Utterance) -> list[Word]:
+    return [
+        Word(text, word.start, word.end)
+        for word in utterance.words
+        for text in split_words(normalise(word.text))
+    ]
+
+
+def _read_in_groups(utterances: Sequence[Utterance]) -> Iterator[dict[int, Tensor]]:
+    group, held = {}, 0
+    for count, (index, wave) in enumerate(read_sounds([one.clip for one in utterances]), start=1):
+        group[index], held = wave, held + len(wave)
         if held > _HELD_SAMPLES or count == len(utterances):
             yield group
-            group, held = [], 0
+            group, held = {}, 0

@@ -10,11 +10,36 @@ from asrlab.masks import Window
 from asrlab.models.long_audio import PIECE
 from asrlab.models.searches import Search
 from asrlab.models.segments import SegmentedSearch
-from asrlab.models.transcript import Transcript
+from asrlab.models.transcript import Speller, Transcript
 from asrlab.stages import Stream
 
 if TYPE_CHECKING:
     from asrlab.models.recogniser import Recogniser
+
+
+class FrameReader:
+    """From a stream's encoder frames to its transcript so far."""
+
+    def __init__(
+        self, model: "Recogniser", context: Window, search: Search, speller: Speller | None = None
+    ) -> None:
+        if model.head is None and model.transducer is None:
+            raise ValueError("this model cannot stream: its decoder reads the whole utterance")
+        self.model, self.search, self.transcript = model, search, Transcript("", ())
+        self.speller = speller or model.speller(context)
+        self._segments = None if search.method == "greedy" else SegmentedSearch(model, search)
+
+    def read(self, frames: Tensor, seconds: float, last: bool, path: list[int] | None = None) -> None:
+        """Frames [N, width], after `seconds` of audio. `path` is their best classes, if those are known."""
+        if not len(frames) and not last:
+            return
+        if self._segments is None:
+            self.transcript = self.speller.extend(path or self.model.ctc(frames).argmax(-1).tolist(), seconds)
+            return
+        for start, (best, *_) in self._segments.push(frames, last):
+            self.speller.add(best, start, seconds, self.search.restarts)
+        start, (best, *_) = self._segments.current
+        self.transcript = self.speller.fork().add(best, start, seconds, self.search.restarts).transcript()
 
 
 class LiveTranscriber:
@@ -23,10 +48,7 @@ class LiveTranscriber:
     def __init__(self, model: "Recogniser", context: Window, search: Search) -> None:
         self.model, self.context, self.search = model, context, search
         self._frames, self._samples = Stream(model.encoder, context), 0
-        if model.head is None and model.transducer is None:
-            raise ValueError("this model cannot stream: its decoder reads the whole utterance")
-        self._speller, self._transcript = model.speller(context), Transcript("", ())
-        self._segments = None if search.method == "greedy" else SegmentedSearch(model, search)
+        self._reader = FrameReader(model, context, search)
         self._waits_for_end = model.encoder.needs(0, context).last is None
         self._held, self._finished = [torch.zeros(0)], False
 
@@ -45,29 +67,18 @@ class LiveTranscriber:
                 self._held.append(piece.to("cpu", copy=True))
             else:
                 self._hear(piece, last=False)
-        return self._transcript
+        return self._reader.transcript
 
     def finish(self) -> Transcript:
         """End the audio, and return the whole transcript."""
         if not self._finished and self._waits_for_end:
-            self._transcript = self.model.transcribe(torch.cat(self._held), self.context, self.search)
+            self._reader.transcript = self.model.transcribe(torch.cat(self._held), self.context, self.search)
         elif not self._finished:
             self._hear(torch.zeros(self.model.tail_for(self._samples)), last=True)
         self._finished = True
-        return self._transcript
+        return self._reader.transcript
 
     @torch.inference_mode()
     def _hear(self, wave: Tensor, last: bool) -> None:
-        frames, seconds = (
-            self._frames.push(self.model.place(wave)[None], last)[0],
-            self._samples / SAMPLE_RATE,
-        )
-        if not len(frames) and not last:
-            return
-        if self._segments is None:
-            self._transcript = self._speller.extend(self.model.ctc(frames).argmax(-1).tolist(), seconds)
-            return
-        for start, (best, *_) in self._segments.push(frames, last):
-            self._speller.add(best, start, seconds, self.search.restarts)
-        start, (best, *_) = self._segments.current
-        self._transcript = self._speller.fork().add(best, start, seconds, self.search.restarts).transcript()
+        frames = self._frames.push(self.model.place(wave)[None], last)[0]
+        self._reader.read(frames, self._samples / SAMPLE_RATE, last)

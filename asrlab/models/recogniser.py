@@ -23,6 +23,7 @@ from asrlab.models.decoder import Decoder
 from asrlab.models.decoder_maps import DecoderMaps, decoder_maps
 from asrlab.models.lattices import Lattice, lattice_of
 from asrlab.models.live import LiveTranscriber
+from asrlab.models.live_batch import LiveBatch
 from asrlab.models.long_audio import in_overlapping_windows, in_pieces
 from asrlab.models.offline import best_combinations, encode_all, segments_of
 from asrlab.models.searches import Search, decoder_look_ahead
@@ -108,9 +109,11 @@ class Recogniser(nn.Module):
 
     def stream(self, context: Window | None = None, search: Search | str | None = None) -> LiveTranscriber:
         """Start a live transcript. A full-attention model defaults to 320 ms chunks."""
-        waits_for_end = self.encoder.needs(0, self.config.context).last is None
-        window = self.config.window(context or (LIVE_CONTEXT if waits_for_end else None))
-        return LiveTranscriber(self, window, self.config.searching(search))
+        return LiveTranscriber(self, self._live_window(context), self.config.searching(search))
+
+    def stream_batch(self, context: Window | None = None, search: Search | str | None = None) -> LiveBatch:
+        """Start a batch that many streams can join and leave, under the same defaults."""
+        return LiveBatch(self, self._live_window(context), self.config.searching(search))
 
     def streams(self, context: Window | None = None) -> bool:
         """Whether it can write words before the audio ends."""
@@ -229,6 +232,10 @@ class Recogniser(nn.Module):
                 by_text.setdefault(speller.text, speller.transcript())
             lists.append(list(by_text.values()))
         return lists
+
+    def _live_window(self, asked: Window | None) -> Window:
+        waits_for_end = self.encoder.needs(0, self.config.context).last is None
+        return self.config.window(asked or (LIVE_CONTEXT if waits_for_end else None))
 
     def _greedy_paths(self, waves: Sequence[Tensor], context: Window) -> list[list[int]]:
         most = self.config.longest * self.encoder.stride

@@ -1,10 +1,12 @@
 """An evaluation for people to read, or for programs."""
 
+import math
 from dataclasses import asdict
 from typing import Any
 
 from asrlab.masks import Window
 from asrlab.metrics import MarkedWord
+from asrlab.models.comparison import Comparison
 from asrlab.models.evaluation import Evaluation
 from asrlab.models.recogniser import Recogniser
 from asrlab.models.searches import Search
@@ -21,6 +23,7 @@ def as_text(
         look_ahead += f" ({papers:,} ms as the triggered-attention paper counts)"
     lines = [
         *(side_by_side(marks) for marks in scores.alignments if errors and _any_wrong(marks)),
+        *([f"commonest: {_commonest(scores)}"] if errors and scores.wer.errors else []),
         str(scores),
         "word errors: " + ", ".join(f"{kind} {getattr(scores.wer, kind):,}" for kind in _EDITS),
         f"search: {search.method}" + (f", beam {search.beam}" if search.method != "greedy" else ""),
@@ -39,7 +42,7 @@ def as_json(scores: Evaluation, errors: bool) -> dict[str, Any]:
         "utterances": len(scores.references),
         **{kind: getattr(scores.wer, kind) for kind in _EDITS},
         "words": scores.wer.reference_length,
-        "trained_on": None if scores.trained_on is None else [str(path) for path in scores.trained_on],
+        "trained_on": None if scores.trained_on is None else [str(one.clip) for one in scores.trained_on],
         "seconds": scores.seconds,
         "real_time_factor": scores.real_time_factor,
         "delay": delay
@@ -53,6 +56,12 @@ def as_json(scores: Evaluation, errors: bool) -> dict[str, Any]:
     }
 
 
+def difference(paired: Comparison) -> dict[str, Any]:
+    limits = {name: getattr(paired, name)._asdict() for name in ("wer", "cer")}
+    finite = {name: {k: None if math.isnan(v) else v for k, v in own.items()} for name, own in limits.items()}
+    return finite | {"better": paired.better, "worse": paired.worse}
+
+
 def side_by_side(marks: list[MarkedWord]) -> str:
     """Three lines: what was said, what was heard, and S, D or I under each mistake."""
     rows = [
@@ -62,6 +71,13 @@ def side_by_side(marks: list[MarkedWord]) -> str:
     columns = [("said: ", "heard:", ""), *rows]
     lines = (" ".join(column[n].ljust(max(map(len, column))) for column in columns) for n in range(3))
     return "\n".join(line.rstrip() for line in lines)
+
+
+def _commonest(scores: Evaluation) -> str:
+    counted = scores.mistakes.most_common(8)
+    return ", ".join(
+        f"{mark.reference or '∅'} → {mark.hypothesis or '∅'} ({count})" for mark, count in counted
+    )
 
 
 def _any_wrong(marks: list[MarkedWord]) -> bool:

@@ -4,7 +4,7 @@ import statistics
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from asrlab.corpora import Utterance
+from asrlab.corpora import Utterance, split_words
 from asrlab.masks import Context, Window
 from asrlab.models.config import ModelConfig
 from asrlab.models.recogniser import Recogniser
@@ -14,9 +14,9 @@ from asrlab.models.searches import Search, decoder_look_ahead
 def word_offsets(model: Recogniser, utterances: Iterable[Utterance]) -> Iterator[float]:
     """For each word with known times, the seconds by which the model's alignment puts its middle later."""
     for utterance in utterances:
-        if utterance.words and [word.text for word in utterance.words] == utterance.text.split():
+        if utterance.words and [word.text for word in utterance.words] == split_words(utterance.text):
             try:
-                timed = model.align(utterance.audio, utterance.text).words
+                timed = model.align(utterance.load(), utterance.text).words
             except ValueError:  # more letters than frames, which training has already reported
                 continue
             for ours, true in zip(timed, utterance.words, strict=True):

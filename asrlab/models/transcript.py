@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from asrlab.corpora import Characters, Subwords, Word
+from asrlab.corpora.text import stands_alone
 from asrlab.search import Hypothesis, collapse
 
 
@@ -22,6 +23,8 @@ class TimedToken:
 @dataclass(frozen=True)
 class Transcript:
     """What was said. A word lasts from its first letter's frame to its last one's, less the model's lag.
+
+    In Chinese and Japanese, each character is a word.
 
     Attributes:
         available: for each word, that of its last token.
@@ -102,11 +105,11 @@ class Speller:
         for letter in piece:
             if letter == " ":
                 self.in_word = False
-            elif self.in_word:
+            elif self.in_word and not stands_alone(letter) and not stands_alone(self.text[-1]):
                 self.words[-1] = Word(self.words[-1].text + letter, self.words[-1].start, end)
                 self.text, self.available[-1] = self.text + letter, available
             else:
-                self.text += " " + letter if self.words else letter
+                self.text += " " + letter if self.words and not self.in_word else letter
                 self.words.append(Word(letter, start, end))
                 self.available.append(available)
                 self.in_word = True

@@ -2,8 +2,9 @@
 
 from asrlab.presets.catalogue import PRESETS, preset
 from asrlab.presets.conformer_paper import CONFORMER_SIZES, conformer_tables, count_parameters, matched
-from asrlab.presets.run import train
+from asrlab.presets.run import fine_tune, train
 from asrlab.presets.together import Run, train_together
+from asrlab.presets.transfer import fine_tuning
 from asrlab.presets.values import Preset, Recipe
 
 __all__ = [
@@ -14,6 +15,8 @@ __all__ = [
     "Run",
     "conformer_tables",
     "count_parameters",
+    "fine_tune",
+    "fine_tuning",
     "matched",
     "preset",
     "train",

@@ -13,12 +13,13 @@ import torch
 from torch import Tensor
 
 from asrlab.audio import HOP
-from asrlab.corpora import Characters, Corpus, Subwords, load_corpus, normalise
+from asrlab.corpora import Characters, Source, Subwords, load_corpus, normalise
 from asrlab.devices import choose_device, device_name
-from asrlab.models import Recogniser, save
+from asrlab.models import Recogniser, load, save
 from asrlab.models.timing import measure_lag
 from asrlab.presets import catalogue
 from asrlab.presets.folder import STATE_FILE, check_settings, claim
+from asrlab.presets.transfer import fine_tuning, hash_weights, inherit
 from asrlab.presets.values import Preset, Recipe
 from asrlab.training import (
     Batches,
@@ -41,12 +42,10 @@ from asrlab.training.features import remove_features
 from asrlab.training.objective import Term, Transform
 from asrlab.training.processes import join_processes, process_count, rank, wait_for_all
 
-Source = str | os.PathLike[str] | Corpus
-
 
 def train(
     preset: str | Preset,
-    corpus: Source | Sequence[Source],
+    corpus: "Source | Sequence[Source]",
     out: str | os.PathLike[str] | None = None,
     *,
     steps: int | None = None,
@@ -54,21 +53,22 @@ def train(
     device: str | torch.device | None = None,
     callbacks: Sequence[Callback] | None = None,
     features: str | os.PathLike[str] | None = None,
+    start: Recogniser | None = None,
 ) -> Recogniser:
     """Train a preset on the training part of one corpus or several; one named twice is seen twice as often.
 
     With `out`, the model is saved there as it trains, and the same call resumes a stopped run.
     The default callback is a progress bar. Under torchrun, the processes share every batch.
     `features` is a folder that keeps the corpus's features for other runs; by default they are kept in
-    `out`, until the run ends.
+    `out`, until the run ends. `start` is a model of the preset's shape, whose weights it begins from.
     """
     preset = catalogue.preset(preset) if isinstance(preset, str) else preset
     preset = preset if steps is None else preset.with_recipe(steps=steps)
     if not 0 <= seed < 2**32:
         raise ValueError(f"the seed must be between 0 and 2³² − 1, not {seed}")
     device, folder = join_processes(choose_device(device)), None if out is None else Path(out).expanduser()
-    sources = [corpus] if isinstance(corpus, str | os.PathLike | Corpus) else corpus
-    corpora = [source if isinstance(source, Corpus) else load_corpus(source) for source in sources]
+    sources = corpus if isinstance(corpus, list | tuple) else [corpus]
+    corpora = [load_corpus(source) for source in sources]
     utterances = [replace(one, text=normalise(one.text)) for each in corpora for one in each.for_training]
     texts, recipe = [one.text for one in utterances], preset.recipe
     tokens = Subwords.from_texts(texts, preset.subwords) if preset.subwords else Characters.from_texts(texts)
@@ -79,15 +79,24 @@ def train(
         heard = fingerprint(utterances)
         if written is not None:
             settings: dict[str, Any] = preset.training_settings() | {"seed": seed, "data": heard}
+            settings |= {"start": hash_weights(start)} if start else {}
             settings["recipe"].pop("steps", None)  # a run may be extended
             check_settings(written, settings)
         wait_for_all()
         examples = Examples(utterances, tokens, preset.encoder.features == "nemo", recipe.noises, store)
         data = {"corpora": [each.name for each in corpora], "utterances": len(examples.signatures)}
         data |= {"hours": round(examples.seconds / 3600, 3), "fingerprint": heard}
-        card = {"preset": preset.name, "trained_on": data, "seed": seed, "recipe": asdict(recipe)}
+        card: dict[str, Any] = {
+            "preset": preset.name,
+            "trained_on": data,
+            "seed": seed,
+            "recipe": asdict(recipe),
+        }
 
         model = _new_model(preset, tokens, examples, seed).to(device)
+        if start is not None:
+            inherit(model, start)
+            card["started_from"] = {name: start.card.get(name) for name in ("preset", "trained_on")}
         for_muon = _layer_weights(model) if recipe.optimiser == "muon" else []
         keeper = _Keeper(model, card, written)
         progress = fit(
@@ -104,6 +113,17 @@ def train(
         if written is not None and not features:
             remove_features(written / "features")
     return model
+
+
+def fine_tune(
+    model: str | os.PathLike[str] | Recogniser,
+    corpus: "Source | Sequence[Source]",
+    out: str | os.PathLike[str] | None = None,
+    **options: Any,
+) -> Recogniser:
+    """`train` from a model's weights, under `fine_tuning`'s recipe and in the corpus's own alphabet."""
+    start = model if isinstance(model, Recogniser) else load(model, "cpu")
+    return train(fine_tuning(start), corpus, out, start=start, **options)
 
 
 def _new_model(preset: Preset, tokens: Characters | Subwords, examples: Examples, seed: int) -> Recogniser:

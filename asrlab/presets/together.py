@@ -8,8 +8,9 @@ from pathlib import Path
 
 import torch
 
+from asrlab.corpora import Source
 from asrlab.devices import choose_device
-from asrlab.presets.run import Source, train
+from asrlab.presets.run import train
 from asrlab.presets.values import Preset
 from asrlab.workers import Workers
 
@@ -19,7 +20,7 @@ class Run:
     """The arguments of one call of `train`."""
 
     preset: str | Preset
-    corpus: Source | Sequence[Source]
+    corpus: "Source | Sequence[Source]"
     out: str | os.PathLike[str]
     steps: int | None = None
     seed: int = 0

@@ -8,8 +8,10 @@ from typing import Any
 
 from filelock import FileLock
 
-from asrlab.corpora import Corpus, Utterance, Word, join_speakers, normalise, with_held_out_parts
-from asrlab.files import hash_file, read_json, write_atomically
+from asrlab.corpora import Corpus, Utterance, Word, normalise, with_held_out_parts
+from asrlab.corpora.joining import join_speakers
+from asrlab.corpora.sounds import hash_clips
+from asrlab.files import read_json, write_atomically
 
 
 @dataclass(frozen=True)
@@ -27,9 +29,12 @@ def prepare(corpus: Corpus, seconds: float, folder: Path) -> Data:
         name: tuple(replace(one, audio=one.audio.absolute(), text=normalise(one.text)) for one in part)
         for name, part in with_held_out_parts(corpus).parts.items()
     }
-    corpus = Corpus(corpus.name, **parts)
+    corpus = corpus.with_parts(parts)
     content = {
-        name: [(hash_file(one.audio).hex(), one.text, one.speaker, repr(one.words)) for one in part]
+        name: [
+            (sound.hex(), one.text, one.speaker, repr(one.words))
+            for one, sound in zip(part, hash_clips([one.clip for one in part]), strict=True)
+        ]
         for name, part in corpus.parts.items()
     }
     key = hashlib.sha256(json.dumps([content, float(seconds)]).encode()).hexdigest()[:12]
@@ -60,6 +65,4 @@ def _joined_once(corpus: Corpus, seconds: float, folder: Path) -> Corpus:
         words = tuple(Word(**word) for word in noted["words"])
         return Utterance(folder / noted["audio"], noted["text"], noted["speaker"], words)
 
-    return Corpus(
-        corpus.name, **{name: tuple(map(utterance, part)) for name, part in read_json(note).items()}
-    )
+    return corpus.with_parts({name: map(utterance, part) for name, part in read_json(note).items()})

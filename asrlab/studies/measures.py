@@ -7,9 +7,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from asrlab.audio import SAMPLE_RATE, load_audio
+from asrlab.audio import SAMPLE_RATE
 from asrlab.blocks import suppression_shares
-from asrlab.corpora import Corpus
+from asrlab.corpora import Corpus, read_sounds
 from asrlab.models import Recogniser, evaluate
 
 UNLEARNED_CER = 0.6  # a model that ignores the audio gets 0.7 or more
@@ -20,7 +20,7 @@ def measure(model: Recogniser, corpus: Corpus) -> dict[str, Any]:
     """The "row" of results.csv, and the "details" that are lists. docs/studies.md describes both."""
     dev, test = evaluate(model, corpus.dev), evaluate(model, corpus.test)
     sample = corpus.test[:: math.ceil(len(corpus.test) / _SAMPLED)]
-    waves = [model.place(load_audio(one.audio)[: 15 * SAMPLE_RATE]) for one in sample]
+    waves = [model.place(wave[: 15 * SAMPLE_RATE]) for _, wave in read_sounds([one.clip for one in sample])]
     row = {
         "params": sum(weight.numel() for weight in model.parameters()),
         "wer": float(test.wer),

@@ -12,7 +12,7 @@ from typing import Any
 
 from tqdm.auto import tqdm
 
-from asrlab.corpora import Corpus, load_corpus
+from asrlab.corpora import Source, load_corpus
 from asrlab.devices import choose_device
 from asrlab.studies.data import prepare
 from asrlab.studies.job import Job, config_hash
@@ -27,7 +27,7 @@ MOST_SEEDS = 1000
 
 def run_studies(
     studies: Sequence[Study],
-    corpus: str | os.PathLike[str] | Corpus,
+    corpus: Source,
     out: str | os.PathLike[str],
     seeds: int = 3,
     executor: Executor | int | None = None,
@@ -47,7 +47,7 @@ def run_studies(
     pool = (
         nullcontext(executor) if isinstance(executor, Executor) else Workers(executor, choose_device(device))
     )
-    corpus = corpus if isinstance(corpus, Corpus) else load_corpus(corpus)
+    corpus = load_corpus(corpus)
     output = Output(Path(out).expanduser().absolute(), [study.name for study in studies])
     data = {n: prepare(corpus, n, output.folder / "joined") for n in {study.seconds for study in studies}}
     plans = [

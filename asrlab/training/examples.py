@@ -5,13 +5,14 @@ import shutil
 import tempfile
 import weakref
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import torch
 
 from asrlab.corpora import Characters, Subwords, Utterance
-from asrlab.files import hash_file
+from asrlab.corpora.sounds import by_recording, hash_clips
 from asrlab.training.features import Features
 
 _SILENCES = 0.02  # added for each utterance
@@ -46,10 +47,11 @@ class Examples:
         if folder is None:
             folder = Path(tempfile.mkdtemp(prefix="asrlab-"))
             weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
-        places = {path: n for n, path in enumerate(dict.fromkeys(one.audio for one in utterances))}
+        clips = list(dict.fromkeys(one.clip for one in utterances))
+        places = {clips[index]: n for n, index in enumerate(chain(*by_recording(clips).values()))}
         wordless = int(_SILENCES * len(utterances)) + 1, int(noises * len(utterances))
         self._features = features = Features(list(places), nemo, *wordless, folder)
-        self._places = [*(places[one.audio] for one in utterances), *range(len(places), len(features.frames))]
+        self._places = [*(places[one.clip] for one in utterances), *range(len(places), len(features.frames))]
 
         self.frames, self.signatures = features.frames[self._places], features.signatures
         self.labels = [tokens.encode(one.text) for one in utterances] + [[] for _ in range(sum(wordless))]
@@ -73,7 +75,7 @@ class Examples:
 
 def fingerprint(utterances: Sequence[Utterance]) -> str:
     """A hash of the texts and the audio files, in order."""
-    digest = hashlib.sha256(repr([one.text for one in utterances]).encode())
-    for path in dict.fromkeys(one.audio for one in utterances):
-        digest.update(hash_file(path))
-    return digest.hexdigest()[:16]
+    sounds = hash_clips(list(dict.fromkeys(one.clip for one in utterances)))
+    return hashlib.sha256(b"".join([repr([one.text for one in utterances]).encode(), *sounds])).hexdigest()[
+        :16
+    ]

@@ -3,7 +3,6 @@
 import hashlib
 import shutil
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
@@ -14,12 +13,14 @@ import torch
 from filelock import FileLock
 from torch import Tensor
 
-from asrlab.audio import BANDS, SAMPLE_RATE, load_audio, log_mel
+from asrlab.audio import BANDS, SAMPLE_RATE, log_mel
 from asrlab.audio.signatures import signature
-from asrlab.files import atomic_file, hash_file, write_atomically
+from asrlab.corpora import Clip, read_sounds
+from asrlab.corpora.records import MAX_SECONDS
+from asrlab.corpora.sounds import hash_clips
+from asrlab.files import atomic_file, write_atomically
 from asrlab.training import non_speech
 
-MAX_SECONDS = 60
 _PREFIX = "log-mel-1-"  # a new number whenever the features or the sounds of `non_speech` change
 
 
@@ -32,14 +33,15 @@ class Features:
         moments: [2, 80], the mean and mean square over the recordings.
     """
 
-    def __init__(self, paths: Sequence[Path], nemo: bool, silences: int, noises: int, folder: Path) -> None:
-        contents = b"".join([*map(hash_file, paths), repr((nemo, silences, noises)).encode()])
+    def __init__(self, clips: Sequence[Clip], nemo: bool, silences: int, noises: int, folder: Path) -> None:
+        """The `clips` of one recording must stand together."""
+        contents = b"".join([*hash_clips(clips), repr((nemo, silences, noises)).encode()])
         home = folder / f"{_PREFIX}{hashlib.sha256(contents).hexdigest()[:16]}"
         home.mkdir(parents=True, exist_ok=True)
         with FileLock(home / ".lock"):
             if not (home / "index").exists():
-                waves = chain(_read_all(paths), non_speech.silences(silences), non_speech.noises(noises))
-                _write((log_mel(wave, nemo=nemo) for wave in waves), len(paths), home)
+                waves = chain(_read_all(clips), non_speech.silences(silences), non_speech.noises(noises))
+                _write((log_mel(wave, nemo=nemo) for wave in waves), len(clips), home)
             index = safetensors.numpy.load((home / "index").read_bytes())
             self._values = np.memmap(home / "values", np.float16, "r").reshape(-1, BANDS)
         self.frames, self.signatures, self.moments = index["frames"], index["signatures"], index["moments"]
@@ -72,16 +74,10 @@ def _write(sounds: Iterator[Tensor], recordings: int, home: Path) -> None:
     write_atomically(home / "index", safetensors.numpy.save(index))
 
 
-def _read_all(paths: Sequence[Path]) -> Iterator[Tensor]:
-    with ThreadPoolExecutor(min(4, torch.get_num_threads())) as pool:
-        for first in range(0, len(paths), 64):  # `map` would hold every result at once
-            yield from pool.map(_read, paths[first : first + 64])
-
-
-def _read(path: Path) -> Tensor:
-    wave = load_audio(path)
-    if len(wave) > MAX_SECONDS * SAMPLE_RATE:
-        raise ValueError(
-            f"{path}: {len(wave) / SAMPLE_RATE:.0f} s is past training's limit of {MAX_SECONDS} s; split it"
-        )
-    return wave
+def _read_all(clips: Sequence[Clip]) -> Iterator[Tensor]:
+    for index, wave in read_sounds(clips):
+        if (seconds := len(wave) / SAMPLE_RATE) > MAX_SECONDS:
+            raise ValueError(
+                f"{clips[index]}: {seconds:.0f} s is past training's limit of {MAX_SECONDS} s; split it"
+            )
+        yield wave

@@ -13,6 +13,7 @@ from asrlab.views.plots import (
     plot_speech,
     plot_trellis,
 )
+from asrlab.views.serving_plots import plot_capacity, plot_delay_against_error
 from asrlab.views.study_scene import plot_study
 from asrlab.views.widgets.alignment_viewer import AlignmentViewer
 from asrlab.views.widgets.attention_explorer import AttentionExplorer
@@ -39,6 +40,8 @@ __all__ = [
     "TriggerViewer",
     "play",
     "plot_attention",
+    "plot_capacity",
+    "plot_delay_against_error",
     "plot_errors",
     "plot_features",
     "plot_filters",

@@ -69,7 +69,7 @@ def test_nothing_trains_twice_and_nothing_stale_is_served(run, tiny_study, small
 
 def test_a_failure_is_recorded_ends_nothing_and_is_tried_again(run, tiny_study, trainings):
     base, deep = tiny_study.variants
-    broken = Variant("broken", base.preset.with_recipe(rate=float("nan")))
+    broken = Variant("broken", base.preset.with_recipe(rate=1e30))
     both = replace(tiny_study, variants=[base, broken, deep], control=True)
     results = run(both)
     assert list(results.table.status) == ["unlearned", "failed", "unlearned", "unlearned"]

@@ -1,0 +1,61 @@
+"""The commands that check a corpus and train on it."""
+
+import json
+from argparse import Namespace
+from dataclasses import replace
+
+import asrlab
+from asrlab.commands.options import complain
+
+
+def corpus(arguments: Namespace) -> int:
+    """Check and summarise a corpus, and perhaps split it."""
+    found = asrlab.load_corpus(arguments.corpus)
+    if arguments.split:
+        found = asrlab.corpora.with_held_out_parts(found, arguments.share, arguments.seed)
+        asrlab.corpora.write_manifest(found, arguments.split)
+    summary = asrlab.corpora.summarise(found)
+    if arguments.json:
+        parts = [name for name, part in found.parts.items() for _ in part]
+        for one, seconds, part in zip(found.utterances, summary.seconds, parts, strict=True):
+            row = {"audio": str(one.audio), "text": one.text, "seconds": seconds, "speaker": one.speaker}
+            span = {"offset": one.start, "end": one.end} if one.clip.is_segment else {}
+            print(json.dumps(row | {"part": part} | span))
+    else:
+        print(summary, *[f"The split is in {arguments.split}"] * bool(arguments.split), sep="\n")
+    for problem in summary.problems:
+        complain(problem)
+    return 1 if summary.problems else 0
+
+
+def train(arguments: Namespace) -> None:
+    """Train a preset or fine-tune a model into a folder, or resume the run that is there."""
+    start = asrlab.load(arguments.preset, "cpu") if arguments.fine_tune else None
+    preset = (
+        asrlab.presets.fine_tuning(start)
+        if start
+        else asrlab.presets.preset(arguments.preset, arguments.size)
+    )
+    if arguments.subwords is not None:
+        preset = replace(preset, subwords=arguments.subwords)
+    options = {name: getattr(arguments, name) for name in ("steps", "seed", "device")}
+    card = asrlab.train(preset, arguments.corpus, arguments.out, start=start, **options).card
+    if asrlab.training.processes.rank():
+        return
+    print(f"Saved in {arguments.out}: {card['steps']:,} steps in {card['seconds']:.0f} s on {card['device']}")
+    if card["skipped"]:
+        complain(f"{card['skipped']:,} times, an utterance was left out for having more letters than frames")
+
+
+def ablate(arguments: Namespace) -> int:
+    """Train and score a study's variants, or resume that, and write its table and figure."""
+    if len(arguments.corpus) > 1:
+        raise ValueError("a study runs on one corpus")
+    studies = [asrlab.studies.study(name, arguments.size) for name in arguments.studies]
+    options = {name: getattr(arguments, name) for name in ("seeds", "steps", "device")}
+    found = asrlab.ablate(studies, arguments.corpus[0], arguments.out, executor=arguments.workers, **options)
+    print(*found, f"The figures and results.csv are in {arguments.out}", sep="\n\n")
+    failed = [error for results in found for error in results.table.error if error]
+    if failed:
+        complain(f"{len(failed)} of the runs failed, and the same command tries them again: {failed[0]}")
+    return 1 if failed else 0

@@ -1,0 +1,65 @@
+"""Going on from a trained model, perhaps in another alphabet."""
+
+import hashlib
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from asrlab.models import Recogniser
+from asrlab.models.checkpoint import read_window
+from asrlab.presets.values import Preset, Recipe
+from asrlab.training import Batching
+
+_KEPT = ("smoothing", "neighbours", "label_dropout", "guidance", "noises")
+
+
+def fine_tuning(model: Recogniser) -> Preset:
+    """The model's own shape, windows and losses, under a short and gentle schedule."""
+    config, before = model.config, model.card.get("recipe", {})
+    batching = before.get("batching", {})
+    contexts = tuple(map(read_window, batching.get("contexts", ()))) or (config.context,)
+    alone = config.decoder is None and config.transducer is None
+    recipe = Recipe(
+        steps=1500,
+        rate=2e-3,
+        weight_decay=0.05,
+        batching=Batching(seconds=30, joined=batching.get("joined", 0.0), contexts=contexts),
+        ctc=1.0 if alone else before.get("ctc", 0.3 * config.ctc),
+        **{name: before[name] for name in _KEPT if name in before},
+    )
+    name, subwords = (
+        f"{model.card.get('preset', 'model')}, fine-tuned",
+        len(config.symbols) if config.merges else None,
+    )
+    return Preset(name, config.encoder, recipe, config.decoder, config.transducer, config.search, subwords)
+
+
+@torch.no_grad()
+def inherit(model: Recogniser, start: Recogniser) -> None:
+    """Copy `start` into `model`. Where there is a row for each token, a new token keeps its random one."""
+    old, symbols = start.state_dict(), {symbol: n for n, symbol in enumerate(start.config.symbols, start=1)}
+    shared = [(0, 0), *((n, symbols[s]) for n, s in enumerate(model.config.symbols, start=1) if s in symbols)]
+    here, there = map(list, zip(*shared, strict=True))
+    for name, weight in model.state_dict().items():
+        # The alphabets may be the same size, so a shape does not tell.
+        by_token = name.startswith(("head.", "decoder.output.", "transducer.output.")) or name.endswith(
+            ("embedding.weight", "embedding.0.weight")
+        )
+        if name not in old or weight.shape[by_token:] != old[name].shape[by_token:]:
+            raise ValueError(f"the model to start from differs from the preset in {name}")
+        if by_token:
+            weight[here] = old[name][there].to(weight)
+        else:
+            weight.copy_(old[name])
+    longest = max(model.config.longest, start.config.longest)
+    model.config = replace(model.config, longest=longest, lag=start.config.lag)
+    if model.trained_on is not None and start.trained_on is not None:
+        model.trained_on = np.unique(np.concatenate([start.trained_on, model.trained_on]), axis=0)
+
+
+def hash_weights(model: Recogniser) -> str:
+    digest = hashlib.sha256()
+    for weight in model.state_dict().values():
+        digest.update(weight.float().cpu().contiguous().numpy().data)
+    return digest.hexdigest()[:16]
