@@ -22,8 +22,8 @@ def check_fields(config: Any, may_be_zero: Container[str] = ()) -> None:
             raise ValueError(f"{name} must be a whole number, {least} or more, not {value!r}")
         elif is_count and value > (most := _MOST.get(name, 2**31)):
             raise ValueError(f"{name} is limited to {most:,}, not {value:,}")
-        elif kind is float and not (isinstance(value, Real) and math.isfinite(value)):
-            raise ValueError(f"{name} must be a finite number, not {value!r}")
+        elif kind is float and not (isinstance(value, Real) and not math.isnan(value)):
+            raise ValueError(f"{name} must be a number, not {value!r}")
 
 
 def describe(value: Any) -> Any:
@@ -34,7 +34,9 @@ def describe(value: Any) -> Any:
     if isinstance(value, tuple | list):
         return [describe(each) for each in value]
     if not is_dataclass(value):
-        return int(value) if isinstance(value, float) and value.is_integer() else value
+        if isinstance(value, Real) and not isinstance(value, int):  # 3.0 is 3, and NumPy's floats are floats
+            return int(float(value)) if float(value).is_integer() else float(value)
+        return value
     described = {}
     for field in fields(value):
         default = field.default if field.default_factory is MISSING else field.default_factory()

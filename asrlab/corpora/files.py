@@ -111,9 +111,9 @@ class _Listing:
             self.names = set()
 
     def find(self, name: str) -> str:
-        if name in self.names:
+        stem, suffix = stem_and_suffix(name)
+        if name in self.names and (suffix or stem not in self._by_stem):  # a folder may share a stem
             return name
-        stem = stem_and_suffix(name)[0]
         return (
             self._by_stem.get(stem) or self._folded.get(_fold(name)) or self._folded.get(_fold(stem)) or name
         )
