@@ -25,6 +25,7 @@ WIDGETS = {
     "BlockBuilder()": "convolution",
     "BeamStepper()": "step",
     "MaskView()": "chunk",
+    "StudyViewer('conformer-parts', 'windows')": "study",
 }
 COUNT = """import gc
 print("open:", sum(views.MaskView in type(one).__mro__ and bool(one.comm) for one in gc.get_objects()))"""

@@ -9,7 +9,7 @@ from asrlab.presets import Preset, preset
 from asrlab.studies.bases import QUICK_TRANSFORMER
 from asrlab.studies.values import Claim, Study, Variant
 
-# At the classroom size every head trains beside CTC. Alone, none finds the alignment in so few steps.
+# At the classroom size heads train beside CTC. Alone, they are slow to find the alignment.
 _BESIDE_CTC = QUICK_TRANSFORMER.with_recipe(ctc=0.3, label_dropout=0.15)
 
 
@@ -38,7 +38,7 @@ def speech_transformer(size: str) -> Study:
             Variant("deeper decoder", deep(2, 4), 13.26),
             Variant("big", big, 10.92),
             Variant("big, BLSTM encoder", big.with_encoder(block=("blstm", "ff"), positions="none"), 10.6),
-            *(weighted(*row) for row in [(0.2, 14.53), (0, 17.01), (0.5, 16.24), (0.8, 21.30), (1, 20.34)]),
+            *(weighted(*row) for row in [(0.2, 14.53), (0, 17.01), (0.8, 21.30), (1, 20.34)]),
         ],
         [
             Claim("2D attention helps the base model.", "with 2D attention", "base"),
@@ -73,13 +73,19 @@ def triggered(size: str) -> Study:
             paper_look_ahead=None if encoder is None else 30 + 40 * (12 * encoder + (decoder or 0)),
         )
 
-    published = {None: (6.3, 6.5, 7.0), 3: (7.2, 7.4, 8.1), 1: (7.8, 8.1, 8.6), 0: (8.0, 8.6, 9.4)}
+    published: dict[int | None, dict[int | None, float]] = {
+        # by the encoder's look-ahead, then the decoder's; None there is CTC alone
+        None: {18: 6.3, None: 7.0},
+        3: {18: 7.2, None: 8.1},
+        1: {18: 7.8, 6: 8.1, None: 8.6},
+        0: {18: 8.0, 6: 8.6, None: 9.4},
+    }
     return Study(
         "triggered",
         [
             row(encoder, decoder, paper)
             for encoder, rates in published.items()
-            for decoder, paper in zip((18, 6, None), rates, strict=True)
+            for decoder, paper in rates.items()
         ],
         [
             Claim("Look-ahead in the encoder helps.", "encoder 3, decoder 18", "encoder 0, decoder 18"),
@@ -103,6 +109,8 @@ def transducers(size: str) -> Study:
         return replace(base, transducer=replace(base.transducer, left=left, **changes))
 
     usual, recurrent = headed(), headed(predictor="lstm", left=None)
+    # At half the rate CTC often has fewer frames than letters, so that pair writes subwords.
+    in_subwords = replace(usual, subwords=64 if size == "classroom" else 4000)
     labels: dict[str, Any] = {
         "source": "arXiv:2002.02562, Table 5, LibriSpeech test-other WER",
         "baseline": "20 labels",
@@ -120,8 +128,8 @@ def transducers(size: str) -> Study:
             Variant("20 labels", usual, 11.3, **labels),
             Variant("3 labels", headed(left=3), 11.4, **labels),
             Variant("1 label", headed(left=1), 12.0, **labels),
-            Variant("usual frames", usual, 8.2, **frames),
-            Variant("half as many frames", usual.with_encoder(halve_before=(1,)), 8.3, **frames),
+            Variant("usual frames", in_subwords, 8.2, **frames),
+            Variant("half as many frames", in_subwords.with_encoder(halve_before=(1,)), 8.3, **frames),
             Variant("RNN-T", usual, baseline="RNN-T"),
             Variant("RNA", headed(monotonic=True), baseline="RNN-T"),
             Variant("CTC", replace(usual.ctc_baseline(), search=Search("prefix", 4)), baseline="RNN-T"),
@@ -135,6 +143,6 @@ def transducers(size: str) -> Study:
             Claim("One label is too few.", "20 labels", "1 label"),
             Claim("Halving the frame rate costs nothing.", "half as many frames", "usual frames", alike=True),
         ],
-        "Encoder + predictor; the earlier labels that the predictor sees; the frame rate; the loss.",
+        "Encoder + predictor; the labels that the predictor sees; the frame rate, in subwords; the loss.",
         "arXiv:2002.02562, Table 2, LibriSpeech test-other WER",
     )

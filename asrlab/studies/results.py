@@ -10,10 +10,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
 import pandas as pd
 
-from asrlab.files import naming
 from asrlab.paths import DATA
 from asrlab.studies import report, verdicts
 from asrlab.studies.values import Claim, Metric, Study
@@ -135,23 +133,35 @@ def read_every_corpus(path: Path) -> Results:
         if missing := [name for name in COLUMNS if name not in table]:
             raise ValueError(f"not a study's results: there is no column {missing[0]!r}")
         table = _typed(table)
+        if table.duplicated(["variant", "corpus", "seed", "study"]).any():
+            raise ValueError("a variant has two rows for one seed")
         if len(studies := sorted(set(table.study))) != 1:
             raise ValueError(f"it holds {len(studies)} studies, not one; read a study's own CSV file")
     except (ValueError, TypeError, OverflowError) as error:
         raise ValueError(f"{path}: {error}") from None
-    return _with_details(table, path.with_name(Path(studies[0]).name + DETAILS))
+    return _with_details(table, path.parent / (Path(studies[0]).name + DETAILS))
 
 
 def _with_details(table: pd.DataFrame, path: Path) -> Results:
-    with naming(path):
-        packed = path.read_bytes()
+    if not os.path.isfile(path):  # noqa: PTH113, which raises for an odd name
+        raise FileNotFoundError(f"{path}: this file must stand beside the table")
+    packed = path.read_bytes()
     try:
         saved = json.loads(gzip.decompress(packed))
         claims = [Claim(**claim) for claim in saved["claims"]]
         results = Results(saved["study"], saved["about"], saved["metric"], claims, table, saved["runs"])
-        for row in table[table.status != "failed"].to_dict("records"):
-            np.array(list(results.details[key(row)][results.metric].values()), int)
-    except (ValueError, TypeError, KeyError, AttributeError, EOFError, OSError, zlib.error) as error:
+        for _, rows in table.groupby("corpus"):
+            repr(replace(results, table=rows))  # a report reads all that is saved, so damage shows here
+    except (
+        ValueError,
+        TypeError,
+        LookupError,
+        AttributeError,
+        ArithmeticError,
+        EOFError,
+        OSError,
+        zlib.error,
+    ) as error:
         raise ValueError(f"{path}: damaged, or not from the same runs as its table ({error!r})") from None
     return results
 

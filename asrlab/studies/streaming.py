@@ -23,8 +23,8 @@ def windows(size: str) -> Study:
         "windows",
         [
             Variant("full attention", base, 5.6, series="left all"),
-            *(window(None, right, paper) for right, paper in [(10, 6.6), (6, 6.9), (2, 7.7), (0, None)]),
-            *(window(*row) for row in [(10, 2, 10.0), (10, 0, 11.3), (6, 0, 11.8), (2, 0, 14.5)]),
+            *(window(None, right, paper) for right, paper in [(10, 6.6), (2, 7.7), (0, None)]),
+            *(window(*row) for row in [(10, 2, 10.0), (10, 0, 11.3), (2, 0, 14.5)]),
         ],
         [
             Claim("Streaming with no look-ahead costs accuracy.", "full attention", "left 10, right 0"),
@@ -59,7 +59,6 @@ def chunk_sae(size: str) -> Study:
             chunks(0, 640, 640, 24.10),
             chunks(640, 640, 640, 23.65),
             chunks(640, 640, 640, 23.74, reuse=False),
-            chunks(640, 640, 320, 24.05),
             chunks(960, 640, 320, 23.66),
             chunks(1280, 320, 320, 24.21),
         ],

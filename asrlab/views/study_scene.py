@@ -71,7 +71,8 @@ def _rows(results: Results) -> Iterator[Panel]:
     ours = 100 * summary[["change", "low", "high"]].div(summary.baseline_rate, axis=0).where(compared)
     paper = (100 * (summary.paper / summary.paper_baseline - 1)).where(compared)
     x = _axis("change from the baseline (%)", [0, *ours[usual].to_numpy().flat, *paper], ticks=5)
-    bars = [point for row, one in enumerate(ours.itertuples()) for point in _bar(one.low, one.high, row)]
+    shown = ours.where(ours.change <= x.stop)
+    bars = [point for row, one in enumerate(shown.itertuples()) for point in _bar(one.low, one.high, row)]
     marks = [
         Points([0, 0], [-0.5, len(summary) - 0.5], "dashes", 1, colour=INK),
         *_points(bars, "line", BLUE, "ours, 95%", size=2),
@@ -91,9 +92,10 @@ def _against_delay(results: Results) -> Iterator[Panel]:
     }
     for title, (waits, rates, label) in sides.items():
         runs = pd.DataFrame({"series": table.series, "wait": waits, "rate": rates}).dropna()
-        if not np.isfinite(runs.wait).any():
+        if runs.wait[np.isfinite(runs.wait)].nunique() < 2:
             continue
-        x, marks = _axis("mean look-ahead (ms)", [0, *runs.wait]), list[Mark]()
+        levels = "; dashes are offline" * bool(np.isinf(runs.wait).any())
+        x, marks = _axis(f"mean look-ahead (ms){levels}", [0, *runs.wait]), list[Mark]()
         for name, colour in zip(table.series.unique(), cycle(LINES)):
             own = runs[runs.series == name]
             means = own.groupby("wait").rate.mean()
@@ -110,7 +112,9 @@ def _other_measures(results: Results) -> Iterator[Panel]:
     """Each column that a claim compares in place of the error rate."""
     for column in dict.fromkeys(one.measure for one in results.claims if isinstance(one.measure, str)):
         runs = [(run[column], row) for row, own in enumerate(results.runs.values()) for run in own.values()]
-        x = _axis(column.replace("_", " "), [0, *(value for value, _ in runs)])
+        x = _axis(
+            column.replace("_", " ").replace("rtf", "real-time factor"), [0, *(value for value, _ in runs)]
+        )
         y, height = _variant_axis(results, named=True), 16 * len(results.variants) + 50
         yield Panel("Cost", x, y, _points(runs, "rings", BLUE, "a seed"), 12, height)
 

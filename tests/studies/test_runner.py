@@ -135,7 +135,10 @@ def test_a_bad_study_is_refused(tiny_study, change, message):
 
 @pytest.mark.parametrize("name", STUDIES)
 def test_a_study_builds_at_its_papers_size(name):
-    for variant in study(name, "paper").rows:
+    def size(variant):
         model = asrlab.models.Recogniser.empty(variant.preset.model_config(asrlab.corpora.Characters(("a",))))
         model.look_ahead()
-        assert (sum(weight.numel() for weight in model.parameters()) > 8e6) != (variant.name == CONTROL)
+        return sum(weight.numel() for weight in model.parameters())
+
+    for large, small in zip(study(name, "paper").rows, study(name).rows, strict=True):
+        assert large.name == small.name and (size(large) > 15 * size(small) or large.name == CONTROL)
