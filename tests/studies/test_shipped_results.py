@@ -1,0 +1,45 @@
+import csv
+import os
+from pathlib import Path
+
+import pytest
+
+from asrlab.studies import CONTROL, STUDIES, read_results, study
+from asrlab.studies.job import config_hash
+
+PUBLISHED = Path(os.environ.get("ASRLAB_DATA", "corpora")).parent / "published.csv"
+
+
+@pytest.mark.parametrize("name", STUDIES)
+def test_the_results_are_of_the_study_as_it_stands(name):
+    results, defined = read_results(name, "an4"), study(name)
+    assert (list(results.claims), results.about) == (list(defined.claims), defined.about)
+    assert results.variants == [variant.name for variant in defined.rows]
+    for variant in defined.rows:
+        runs = results.runs[variant.name].values()
+        assert len(runs) >= 3 and {run["config"] for run in runs} == {config_hash(variant.preset)}
+        for run in runs:
+            errors, lengths = run["details"]["wer"].values()
+            assert run["wer"] == pytest.approx(sum(errors) / sum(lengths), 1e-5) and run["leaked"] == 0
+    assert results.variants[-1] == CONTROL and results.verdicts.verdict.iloc[-1] == "agrees"
+
+
+@pytest.mark.skipif(not PUBLISHED.exists(), reason="needs the papers' numbers beside $ASRLAB_DATA")
+@pytest.mark.parametrize("name", STUDIES)
+def test_each_published_figure_is_in_the_table_that_it_cites(name):
+    with PUBLISHED.open(encoding="utf-8") as file:
+        published = list(csv.DictReader(file))
+    for variant in (one for one in study(name).rows if one.paper is not None):
+        rows = [row for row in published if float(row["value"]) == variant.paper]
+        assert any(
+            all(row[column] in variant.source for column in ("arxiv", "split", "metric"))
+            and (not row["arxiv"] or row["table"] in variant.source.split("Table")[1].split(", Libri")[0])
+            for row in rows
+        ), variant.name
+
+
+def test_the_page_of_results_is_up_to_date(monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[2])
+    from scripts.ship_results import PAGE, page
+
+    assert page() == PAGE.read_text(encoding="utf-8") and page().count("| Claim |") >= len(STUDIES)
