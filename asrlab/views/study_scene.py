@@ -60,7 +60,9 @@ def _rows(results: Results) -> Iterator[Panel]:
             [run[:2] for run in runs if run[2] != "ok" and run[0] < x.stop], "crosses", RED, "unlearned"
         ),
         *_points(_strokes(summary[results.metric]), "line", INK, "mean", 1.5),
-        *_off_scale(summary[results.metric], x, "{:.0f}"),
+        *_off_scale(
+            [[rate for rate, at, _ in runs if round(at) == row] for row in range(len(summary))], x, ".0f"
+        ),
     ]
     yield panel("Ours", x, marks, summary[results.metric], 5 if published else 6)
     if published:
@@ -78,7 +80,7 @@ def _rows(results: Results) -> Iterator[Panel]:
         *_points(bars, "line", BLUE, "ours, 95%", size=2),
         *_points(_by_row(ours.change), "dots", BLUE, "ours" * int(ours.low.isna().all())),
         *_points(_by_row(paper, shift=0.22), "dots", ORANGE, "paper"),
-        *_off_scale(ours.change, x, "{:+.0f}"),
+        *_off_scale([[change] for change in ours.change], x, "+.0f"),
     ]
     yield panel("Relative", x, marks, (), 4 if published else 6)
 
@@ -208,10 +210,10 @@ def _bands(summary: pd.DataFrame, x: Axis) -> list[Mark]:
     return [Box((x.start, x.stop), (row - 0.5, row + 0.5), fill=0.3, colour=HIDDEN) for row in rows]
 
 
-def _off_scale(values: Iterable[float], x: Axis, form: str) -> list[Mark]:
-    edge = (x.stop - 0.3 * (x.stop - x.start), x.stop)
-    return [
-        Box(edge, (row - 0.4, row + 0.4), f"{form.format(value)} →", 0.2, colour=RED)
-        for row, value in enumerate(values)
-        if value > x.stop
-    ]
+def _off_scale(rows: Sequence[Sequence[float]], x: Axis, form: str) -> Iterator[Mark]:
+    """Each row's values beyond the axis, in figures; of many, the least and the greatest."""
+    edge = (x.stop - 0.35 * (x.stop - x.start), x.stop)
+    for row, values in enumerate(rows):
+        if beyond := [format(value, form) for value in sorted(values) if value > x.stop]:
+            text = " ".join(beyond) if len(beyond) <= 3 else f"{beyond[0]} to {beyond[-1]}"
+            yield Box(edge, (row - 0.4, row + 0.4), f"{text} →", 0.2, colour=RED)
