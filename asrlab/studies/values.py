@@ -49,6 +49,10 @@ class Claim:
     alike: bool = False
     measure: str | Sequence[str] | None = None
 
+    def __post_init__(self) -> None:
+        if isinstance(self.measure, list):  # as JSON gives it back
+            object.__setattr__(self, "measure", tuple(self.measure))
+
 
 @dataclass(frozen=True)
 class Study:
