@@ -4,12 +4,12 @@ import hashlib
 import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import combinations, pairwise
+from itertools import combinations
 from typing import Any, NamedTuple
 
 from asrlab.corpora.records import MAX_SECONDS, Corpus, Utterance
 from asrlab.corpora.sounds import by_recording, sounds_or_errors
-from asrlab.corpora.tokens import Characters
+from asrlab.corpora.tokens import Characters, frames_needed
 
 _FRAME = 0.04  # seconds, in most presets
 
@@ -127,7 +127,7 @@ def _problems(utterances: Sequence[Utterance], parts: list[str], sounds: list[_S
         if sound.digest in first_seen:
             yield f"{place}: a duplicate of {first_seen[sound.digest]}"
         first_seen.setdefault(sound.digest, place)
-        needed = len(one.text) + sum(a == b for a, b in pairwise(one.text))  # a blank must part each repeat
+        needed = frames_needed(one.text)[-1]
         if needed > (frames := int(sound.seconds / _FRAME)):
             yield f"{one.clip}: more characters than frames; CTC needs {needed} of 40 ms, and it has {frames}"
         if sound.seconds > MAX_SECONDS and part in ("train", "unsplit"):

@@ -1,8 +1,9 @@
 """Text to the integers that a model predicts, and back."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate, pairwise
 from typing import Self
 
 
@@ -49,3 +50,8 @@ class Characters:
                 raise ValueError(f"the token {index} is outside 0 to {len(spellings) - 1}")
             characters.append(spellings[index])
         return "".join(characters)
+
+
+def frames_needed(tokens: Sequence[object]) -> list[int]:
+    """The fewest frames in which CTC writes the first 0, 1, 2… tokens. A blank must part each repeat."""
+    return list(accumulate((1 + (a == b) for a, b in pairwise([None, *tokens])), initial=0))

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from itertools import accumulate, pairwise
+from itertools import accumulate
 from typing import TYPE_CHECKING
 
 import torch
@@ -10,6 +10,7 @@ from torch import Tensor
 
 from asrlab.audio import SAMPLE_RATE
 from asrlab.corpora import join_words, split_words
+from asrlab.corpora.tokens import frames_needed
 from asrlab.losses import transducer_align
 from asrlab.masks import Window
 from asrlab.metrics import mark_errors
@@ -83,7 +84,7 @@ def _frames_of(model: "Recogniser", frames: Tensor, labels: list[int]) -> tuple[
 def check_fit(model: "Recogniser", labels: list[int], frames: int) -> None:
     needed = len(labels)
     if model.head is not None:
-        needed += sum(a == b for a, b in pairwise(labels))  # a blank must part each repeat
+        needed = frames_needed(labels)[-1]
     elif model.transducer is not None and not model.transducer.config.monotonic:
         needed = math.ceil(needed / 4)  # any number would fit a frame, but nobody speaks faster
     if needed > frames:

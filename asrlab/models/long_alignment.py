@@ -1,12 +1,11 @@
 """CTC alignment of any length. An hour's trellis would have ten billion cells."""
 
-from itertools import pairwise
-
 import numpy as np
 import torch
 from rapidfuzz.distance import Levenshtein
 from torch import Tensor
 
+from asrlab.corpora.tokens import frames_needed
 from asrlab.losses import forced_align
 from asrlab.search import collapse
 
@@ -21,8 +20,7 @@ def best_path(logits: Tensor, labels: list[int]) -> list[int]:
     best path must all but surely pass, and each piece is aligned exactly.
     """
     anchors = _anchors(logits, labels) if len(logits) * len(labels) > _EXACT_CELLS else np.zeros((0, 3), int)
-    # Frames that the labels before each place need: a blank must part each repeat.
-    needed = np.cumsum([0, 1, *(1 + (a == b) for a, b in pairwise(labels))])
+    needed = np.array(frames_needed(labels))
     path, pieces = list[int](), [(0, len(logits), 0, len(labels))]
     while pieces:
         start, stop, first, last = pieces.pop()
