@@ -208,7 +208,7 @@ def test_a_wav_from_a_pipe_is_read_whole_whatever_length_it_claims(write_wav, cl
     assert load_audio(path).equal(whole)
 
 
-@pytest.mark.parametrize("tag", [b"LIST\x10\0\0\0INFOINAM\4\0\0\0abc\0", b"TAG" + b"x" * 125])
+@pytest.mark.parametrize("tag", [b"LIST\x10\0\0\0INFOINAM\4\0\0\0ab\xe9\0", b"TAG" + b"\xe9" * 125])
 def test_a_tag_after_a_wavs_samples_is_not_played(write_wav, tag):
     path = write_wav("a.wav", torch.zeros(1000))
     path.write_bytes(path.read_bytes() + tag)

@@ -72,7 +72,7 @@ def _decode(file: BinaryIO, name: str) -> Tensor:
         file.seek(start)
     pieces, samples = [np.zeros(0, np.float32)], 0
     try:
-        with av.open(file, "r", container_options=options, metadata_errors="ignore") as container:
+        with av.open(file, "r", container_options=options) as container:
             if not container.streams.audio:
                 raise ValueError(f"{name}: the file has no audio track")
             track = container.streams.audio[0]
@@ -81,8 +81,9 @@ def _decode(file: BinaryIO, name: str) -> Tensor:
                 samples += len(piece)
                 if samples > MAX_HOURS * 3600 * SAMPLE_RATE:
                     raise ValueError(f"{name}: longer than the limit of {MAX_HOURS} hours; split it")
-            if samples and (track.rate, track.channels) != (SAMPLE_RATE, 1):
-                _log.info("%s: %d Hz, %d channel(s), read as 16 kHz mono", name, track.rate, track.channels)
+            rate, channels = track.codec_context.sample_rate, track.codec_context.channels
+            if samples and (rate, channels) != (SAMPLE_RATE, 1):
+                _log.info("%s: %d Hz, %d channel(s), read as 16 kHz mono", name, rate, channels)
     except av.FFmpegError as error:
         cause = "the audio is damaged or cut short" if samples else "not a readable audio file"
         raise ValueError(f"{name}: {cause} ({error.strerror})") from None
