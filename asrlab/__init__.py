@@ -9,8 +9,8 @@ if TYPE_CHECKING:
     from asrlab.corpora import load_corpus
     from asrlab.masks import Context
     from asrlab.metrics import error_rate
-    from asrlab.models import Search, evaluate, load
-    from asrlab.presets import fine_tune, train
+    from asrlab.models import Search, evaluate, load, load_lm, save_lm, tune
+    from asrlab.presets import fine_tune, train, train_lm
 
 __all__ = [
     "Context",
@@ -22,7 +22,11 @@ __all__ = [
     "load",
     "load_audio",
     "load_corpus",
+    "load_lm",
+    "save_lm",
     "train",
+    "train_lm",
+    "tune",
 ]
 
 # Resolved on first use, so that `asrlab --help` and `import asrlab.losses` load only what they need.
@@ -36,11 +40,15 @@ _HOMES = {
     "load": "models",
     "load_audio": "audio",
     "load_corpus": "corpora",
+    "load_lm": "models",
+    "save_lm": "models",
     "train": "presets",
+    "train_lm": "presets",
+    "tune": "models",
 }
 _PARTS = (
     "tables", "masks", "stages", "audio", "losses", "blocks", "search",
-    "corpora", "metrics", "models", "training", "presets", "studies", "views",
+    "corpora", "metrics", "graphs", "models", "training", "presets", "studies", "views",
 )  # fmt: skip
 
 

@@ -3,6 +3,7 @@
 import argparse
 import os
 import sys
+import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -15,7 +16,9 @@ _CORPUS = "a name, a manifest or a folder"
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
     try:
-        return arguments.run(arguments) or 0
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_: commands.complain(message)
+            return arguments.run(arguments) or 0
     except BrokenPipeError:  # as in `asrlab corpus an4 --json | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
@@ -65,7 +68,17 @@ def _parser() -> argparse.ArgumentParser:
     train.add_argument("--corpus", action="append", required=True, help=f"{_CORPUS}; may repeat")
     train.add_argument("--fine-tune", action="store_true", help="go on from that model's weights")
     train.add_argument("--subwords", type=int, metavar="N", help="learn N subwords in place of characters")
-    for seeded in (corpus, train):
+    train.add_argument("--dictionary", metavar="FILE", help="pronunciations, for an HMM preset")
+
+    lm = command(commands.lm)
+    lm.add_argument("sources", nargs="+", metavar="TEXT", help="a file with a sentence a line, or a corpus")
+    lm.add_argument("--out", required=True, type=Path, metavar="NEW.npz", help="or .arpa, for an n-gram")
+    lm.add_argument("--kind", default="ngram", choices=["ngram", "lstm", "transformer"])
+    lm.add_argument("--order", type=int, help="of an n-gram (default: 3)")
+    lm.add_argument("--prune", type=int, metavar="N", help="drop trigrams and longer seen N times or fewer")
+    lm.add_argument("--steps", type=int, help="of a network (default: 2000)")
+    lm.add_argument("--model", help="a recogniser whose subwords a network is to predict")
+    for seeded in (corpus, train, lm):
         seeded.add_argument("--seed", type=int, default=0)
 
     ablate = command(commands.ablate)
@@ -82,6 +95,9 @@ def _parser() -> argparse.ArgumentParser:
     evaluate.add_argument("corpus", help=_CORPUS)
     evaluate.add_argument("--part", choices=["train", "dev", "test"], help="default: test")
     evaluate.add_argument("--times", metavar="MODEL", help="count word delays from this model's alignments")
+    evaluate.add_argument(
+        "--tune", action="store_true", help="first weigh the language model on the dev part"
+    )
     evaluate.add_argument("--errors", action="store_true", help="show each wrong transcript word by word")
     evaluate.add_argument("--table", type=Path, metavar="NEW.csv", help="each utterance's errors; or .xlsx")
     evaluate.add_argument(
@@ -97,7 +113,7 @@ def _parser() -> argparse.ArgumentParser:
 
     for listener in (transcribe, align, evaluate, capacity):
         _add_model_options(listener, searches=listener is not align)
-    for computing in (transcribe, align, evaluate, capacity, train, ablate):
+    for computing in (transcribe, align, evaluate, capacity, train, lm, ablate):
         computing.add_argument("--device", help="default: a CUDA GPU if there is one, else cpu")
     for reporting in (transcribe, align, evaluate, capacity, corpus, command(commands.names, "list")):
         reporting.add_argument("--json", action="store_true", help="print JSON, an object a line")
@@ -112,9 +128,17 @@ def _add_model_options(parser: argparse.ArgumentParser, searches: bool) -> None:
     parser.add_argument("--suppression", type=float, metavar="GAMMA", help="suppress weak attention")
     if searches:
         parser.add_argument(
-            "--search", help="greedy, prefix, attention, joint, triggered, rescore or transducer"
+            "--search", help="greedy, prefix, attention, joint, triggered, rescore, transducer or graph"
         )
         parser.add_argument("--beam", type=int, help="hypotheses kept; for a CTC model, implies prefix")
+        parser.add_argument(
+            "--margin", type=float, metavar="NATS", help="drop those this far behind the best"
+        )
+        lm = parser.add_argument_group("language model (default: the model's own, if it has one)")
+        lm.add_argument("--lm", help="english, an ARPA or .npz file, or none")
+        lm.add_argument("--lm-weight", type=float, metavar="WEIGHT")
+        lm.add_argument("--bonus", type=float, metavar="NATS", help="for each token; in a graph, each word")
+        lm.add_argument("--route", choices=["fusion", "rescore", "compiled"], help="how it is applied")
     window = parser.add_argument_group("window, in encoder frames (default: the model's own)")
     window.add_argument("--chunk", type=int, help="chunk length; 1 gives a sliding window")
     window.add_argument("--left", type=int, help="frames seen before the chunk (default: all)")

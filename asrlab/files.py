@@ -1,12 +1,18 @@
 """Files: read with errors that name them, written so that a crash leaves the old one whole."""
 
+import bz2
+import gzip
 import hashlib
 import json
+import lzma
 import os
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
+
+COMPRESSORS: dict[str, Any] = {".gz": gzip, ".xz": lzma, ".bz2": bz2}
 
 
 @contextmanager
@@ -26,6 +32,25 @@ def read_json(path: Path) -> dict[str, Any]:
     if not isinstance(content, dict):
         raise ValueError(f"{path}: not a JSON object")
     return content
+
+
+def text_lines(path: Path) -> Iterator[tuple[int, str]]:
+    """A large UTF-8 file's lines that are not blank, each after its number. It may be compressed."""
+    opener = COMPRESSORS[path.suffix.lower()].open if path.suffix.lower() in COMPRESSORS else open
+    try:
+        with naming(path), opener(path, "rt", encoding="utf-8-sig") as file:
+            yield from ((n, line) for n, raw in enumerate(file, start=1) if (line := raw.strip(" \t\n")))
+    except UnicodeDecodeError:
+        raise ValueError(f"{path}: not UTF-8 text; save the file as UTF-8") from None
+    except (EOFError, lzma.LZMAError, zlib.error) as error:
+        raise ValueError(f"{path}: the compressed file is damaged ({error})") from None
+
+
+def compressed(content: bytes, path: Path) -> bytes:
+    """As the name's suffix asks."""
+    return (
+        COMPRESSORS[path.suffix.lower()].compress(content) if path.suffix.lower() in COMPRESSORS else content
+    )
 
 
 def hash_file(path: Path) -> bytes:

@@ -3,8 +3,8 @@
     python benchmarks/time_to_wer.py
 
 The peer is eager PyTorch with AdamW and `F.ctc_loss`, for 6,000 steps, scored every 250. It gets our cached
-features, bucketed batches and augmentation. Ours is `conformer-ctc` at rising budgets, each run whole and
-scored at its end. Scoring and computing the features are off both clocks.
+features, bucketed batches and augmentation. Ours is the preset `small-ctc`, decoded greedily and scored
+only at its end. Scoring and computing the features are off both clocks.
 """
 
 import time
@@ -23,7 +23,7 @@ from asrlab.devices import choose_device, device_name
 from asrlab.training import Augmentation, Batches, Batching, Examples, Plan
 
 DEVICE, STEPS, RATE = choose_device(), 6000, 2e-3
-BUDGETS = (2500, 3000, 4000, 6000)
+SEEDS = (0, 1, 2)
 
 
 class Peer(nn.Module):
@@ -88,13 +88,15 @@ def train_peer(corpus: asrlab.corpora.Corpus) -> tuple[float, float]:
 
 
 def train_ours(corpus: asrlab.corpora.Corpus, target: float, seconds: float) -> None:
-    for steps in BUDGETS:
-        model = asrlab.train("conformer-ctc", corpus, steps=steps, callbacks=[])
+    for seed in SEEDS:
+        model = asrlab.train("small-ctc", corpus, seed=seed, callbacks=[])
         wer, took = asrlab.evaluate(model, corpus.dev).wer, model.card["seconds"]
-        print(f"asrlab, {steps} steps: dev WER {wer:.2%} after {took:.0f} s", flush=True)
-        if float(wer) <= target:
-            print(f"  {seconds / took:.1f}x sooner; test WER {asrlab.evaluate(model, corpus).wer:.2%}")
-            return
+        verdict = f"{seconds / took:.1f}x sooner" if float(wer) <= target else "short of the target"
+        test = asrlab.evaluate(model, corpus).wer
+        print(
+            f"asrlab, seed {seed}: dev WER {wer:.2%} after {took:.0f} s, {verdict}; test {test:.2%}",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ from asrlab import Context, Search
 from asrlab.blocks import EncoderConfig
 from asrlab.corpora import Characters
 from asrlab.models import DecoderConfig, Recogniser, TransducerConfig, load, save
-from asrlab.presets import Recipe, preset
+from asrlab.presets import HmmRecipe, LmRecipe, Recipe, preset
 from asrlab.settings import describe
 from asrlab.studies.results import SHIPPED, read_results
 from asrlab.training import Augmentation, Batching
@@ -24,7 +24,19 @@ PINNED = json.loads((Path(__file__).parent / "defaults.json").read_text())
 
 
 @pytest.mark.parametrize(
-    "kind", [Context, EncoderConfig, DecoderConfig, TransducerConfig, Search, Batching, Augmentation, Recipe]
+    "kind",
+    [
+        Context,
+        EncoderConfig,
+        DecoderConfig,
+        TransducerConfig,
+        Search,
+        Batching,
+        Augmentation,
+        Recipe,
+        HmmRecipe,
+        LmRecipe,
+    ],
 )
 def test_defaults_stay(kind):
     """Change a preset instead. A new field's default must do what the code did before; add it to the file."""

@@ -1,7 +1,7 @@
 """The encoder and its parts, each a stage."""
 
 from asrlab.blocks.attention import AttentionMaps, SelfAttention, attention_weights
-from asrlab.blocks.config import CONFORMER, TRANSFORMER, EncoderConfig
+from asrlab.blocks.config import CEPSTRAL, CONFORMER, TRANSFORMER, EncoderConfig
 from asrlab.blocks.convolution import Convolution
 from asrlab.blocks.encoder import Encoder, LookAhead
 from asrlab.blocks.feed_forward import FeedForward
@@ -10,6 +10,7 @@ from asrlab.blocks.suppression import is_weak
 from asrlab.blocks.suppression_shares import SuppressionShares, suppression_shares
 
 __all__ = [
+    "CEPSTRAL",
     "CONFORMER",
     "TRANSFORMER",
     "AttentionMaps",

@@ -10,7 +10,7 @@ from torch import Tensor
 from asrlab.settings import check_fields
 
 Part = Literal["ff", "ff/2", "att", "conv", "lightconv", "att|conv", "lstm", "blstm", "norm"]
-FrontEnd = Literal["conv", "speech-transformer", "vgg", "stack", "interleaved", "separable"]
+FrontEnd = Literal["conv", "speech-transformer", "vgg", "stack", "interleaved", "separable", "cepstra"]
 
 CONFORMER: tuple[Part, ...] = ("ff/2", "att", "conv", "ff/2", "norm")
 TRANSFORMER: tuple[Part, ...] = ("att", "ff")
@@ -60,6 +60,8 @@ class EncoderConfig:
 
     def __post_init__(self) -> None:
         check_fields(self, may_be_zero=["attention_2d"])
+        if self.front_end == "cepstra" and not self.block:
+            return  # features alone
         if not self.block or not set(self.block) <= set(get_args(Part)):
             raise ValueError(f"a block is made of {', '.join(get_args(Part))}, not {self.block}")
         if self.width % self.heads or self.width % 2:
@@ -84,3 +86,7 @@ class EncoderConfig:
     @property
     def hidden(self) -> int:
         return round(self.expansion * self.width)
+
+
+# The "encoder" of a GMM-HMM learns nothing.
+CEPSTRAL = EncoderConfig(39, 1, 1, (), positions="none", statistics="utterance", front_end="cepstra")

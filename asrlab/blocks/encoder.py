@@ -54,7 +54,7 @@ class Encoder(Chain):
             yield "add_copies", AddCopies(config.width)
             yield "blocks", Layers(config)
             yield "drop_copies", DropCopies(config.width)
-            if config.block[-1] != "norm":
+            if config.block and config.block[-1] != "norm":
                 yield "norm", Norm(config)
 
         super().__init__(stages())

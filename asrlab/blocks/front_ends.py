@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from asrlab.blocks.attention_2d import Attention2D
+from asrlab.blocks.cepstra import Cepstra
 from asrlab.blocks.config import EncoderConfig
 from asrlab.blocks.subsampling import Convolve, Kernel, MaxPool, Project, Stack
 from asrlab.stages import Chain, Stage
@@ -18,6 +19,8 @@ _CAUSAL = Kernel(causal=True)
 def front_end(bands: int, config: EncoderConfig) -> Chain:
     if config.front_end == "stack":
         return _projected([Stack(bands, *config.stack)], config)
+    if config.front_end == "cepstra":
+        return _projected([Cepstra()], config) if config.block else Chain([("0", Cepstra())])
     steps: dict[str, list[Step]] = {
         "conv": [_HALVE, _HALVE],
         "speech-transformer": [

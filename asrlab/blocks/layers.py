@@ -30,7 +30,9 @@ PARTS: dict[str, Callable[[EncoderConfig], Stage]] = {
 def block(config: EncoderConfig, halve: bool = False) -> Chain:
     """One layer, from the parts that `config.block` names."""
     before = [("halve", halving(config))] if halve else []
-    return Chain([*before, *((str(index), PARTS[part](config)) for index, part in enumerate(config.block))])
+    layer = Chain([*before, *((str(index), PARTS[part](config)) for index, part in enumerate(config.block))])
+    layer.width = config.width  # even with no parts
+    return layer
 
 
 class Layers(Chain):

@@ -1,6 +1,6 @@
 """What each subcommand does. Each imports what it needs, so `--help` is instant."""
 
-from asrlab.commands.experiments import ablate, corpus, train
+from asrlab.commands.experiments import ablate, corpus, lm, train
 from asrlab.commands.listening import align, capacity, transcribe
 from asrlab.commands.options import complain
 from asrlab.commands.scoring import evaluate
@@ -15,6 +15,7 @@ __all__ = [
     "evaluate",
     "export",
     "lab",
+    "lm",
     "names",
     "train",
     "transcribe",

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import asrlab
 from asrlab.commands.options import complain
+from asrlab.files import COMPRESSORS, must_be_new
 
 
 def corpus(arguments: Namespace) -> int:
@@ -38,6 +39,10 @@ def train(arguments: Namespace) -> None:
     )
     if arguments.subwords is not None:
         preset = replace(preset, subwords=arguments.subwords)
+    if arguments.dictionary is not None:
+        if preset.hmm is None:
+            raise ValueError("--dictionary is for the HMM presets: monophone, triphone and dnn-hmm")
+        preset = replace(preset, hmm=replace(preset.hmm, dictionary=arguments.dictionary))
     options = {name: getattr(arguments, name) for name in ("steps", "seed", "device")}
     card = asrlab.train(preset, arguments.corpus, arguments.out, start=start, **options).card
     if asrlab.training.processes.rank():
@@ -45,6 +50,22 @@ def train(arguments: Namespace) -> None:
     print(f"Saved in {arguments.out}: {card['steps']:,} steps in {card['seconds']:.0f} s on {card['device']}")
     if card["skipped"]:
         complain(f"{card['skipped']:,} times, an utterance was left out for having more letters than frames")
+
+
+def lm(arguments: Namespace) -> None:
+    """Train a language model on text."""
+    given = {
+        name: value for name in ("order", "prune", "steps") if (value := getattr(arguments, name)) is not None
+    }
+    if set(given) - ({"order", "prune"} if arguments.kind == "ngram" else {"steps"}):
+        raise ValueError("--order and --prune are for an n-gram, and --steps for a network")
+    recipe = asrlab.presets.LmRecipe(arguments.kind, **given)
+    must_be_new(arguments.out, (".npz", ".arpa", *COMPRESSORS) if arguments.kind == "ngram" else (".npz",))
+    tokens = asrlab.load(arguments.model, "cpu").tokens if arguments.model else None
+    sentences = asrlab.presets.read_sentences(*arguments.sources)
+    model = asrlab.train_lm(sentences, recipe, tokens=tokens, seed=arguments.seed, device=arguments.device)
+    asrlab.save_lm(model, arguments.out)
+    print(f"Saved in {arguments.out}: {model}, from {len(sentences):,} sentences")
 
 
 def ablate(arguments: Namespace) -> int:

@@ -23,18 +23,21 @@ def evaluate(arguments: Namespace) -> None:
             must_be_new(path, kinds)
     model = chosen_model(arguments)
     times = asrlab.load(arguments.times, arguments.device) if arguments.times else None
-    (_sweep if arguments.plot else _score)(model, utterances, times, arguments)
+    search = chosen_search(arguments, model)
+    if arguments.tune:
+        search = asrlab.tune(model, corpus, search, chosen_context(arguments))
+    (_sweep if arguments.plot else _score)(model, utterances, search, times, arguments)
 
 
-def _score(model: Any, utterances: Any, times: Any, arguments: Namespace) -> None:
+def _score(model: Any, utterances: Any, search: Any, times: Any, arguments: Namespace) -> None:
     from asrlab.models import report
 
-    context, search, began = chosen_context(arguments), chosen_search(arguments, model), time.monotonic()
+    context, began = chosen_context(arguments), time.monotonic()
     rival = asrlab.load(arguments.against, arguments.device) if arguments.against else None
     scores = asrlab.evaluate(model, utterances, context, search, times)
     extras = {
         "context": context or model.config.context,
-        "search": search,
+        "search": search.named(),
         "elapsed": time.monotonic() - began,
     }
     lines = [report.as_text(scores, model, context, search, arguments.errors)]
@@ -52,14 +55,13 @@ def _score(model: Any, utterances: Any, times: Any, arguments: Namespace) -> Non
         complain(f"the model was trained on {len(known):,} of these recordings, such as {known[0].clip}")
 
 
-def _sweep(model: Any, utterances: Any, times: Any, arguments: Namespace) -> None:
+def _sweep(model: Any, utterances: Any, search: Any, times: Any, arguments: Namespace) -> None:
     if arguments.chunk or arguments.against or arguments.errors:
         raise ValueError(
             "--plot tries each chunk size on one model, so it takes no --chunk, --against or --errors"
         )
     rest = (arguments.left, arguments.right, arguments.peek, arguments.history)
     contexts = [*(asrlab.Context(chunk, *rest) for chunk in asrlab.models.CHUNKS), asrlab.Context()]
-    search = chosen_search(arguments, model)
     table, picture = asrlab.models.delay_against_error(model, utterances, contexts, search, times), BytesIO()
     if arguments.json:
         print(table.to_json(orient="records", lines=True), end="")

@@ -26,9 +26,10 @@ def names(arguments: Namespace) -> None:
     """Name the models, presets, studies and corpora."""
     listed = {
         "models": asrlab.models.shipped_models(),
+        "language_models": list(asrlab.models.SHIPPED_LMS),
         "presets": list(asrlab.presets.PRESETS),
         "studies": list(asrlab.studies.STUDIES),
         "corpora": list(asrlab.corpora.CORPORA),
     }
-    lines = [f"{kind}: {', '.join(found)}" for kind, found in listed.items()]
+    lines = [f"{kind.replace('_', ' ')}: {', '.join(found)}" for kind, found in listed.items()]
     print(json.dumps(listed) if arguments.json else "\n".join(lines))

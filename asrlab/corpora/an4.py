@@ -24,6 +24,7 @@ def read_an4(folder: Path) -> Corpus:
         train=tuple(utterance for utterance in training if utterance.speaker not in held_out),
         dev=tuple(utterance for utterance in training if utterance.speaker in held_out),
         test=_read_part(folder, "test"),
+        dictionary=next((folder / "etc").absolute().glob("an4.dic"), None),
     )
 
 

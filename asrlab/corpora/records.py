@@ -74,6 +74,7 @@ class Corpus:
     test: tuple[Utterance, ...] = ()
     unsplit: tuple[Utterance, ...] = ()
     left_out: tuple[str, ...] = ()
+    dictionary: Path | None = None  # of pronunciations, if it comes with one
 
     def __post_init__(self) -> None:
         if self.unsplit and (self.train or self.dev or self.test):
@@ -105,7 +106,7 @@ class Corpus:
         train, dev, test, unsplit = (
             tuple(parts.get(name, ())) for name in ("train", "dev", "test", "unsplit")
         )
-        return Corpus(self.name, train, dev, test, unsplit, self.left_out)
+        return Corpus(self.name, train, dev, test, unsplit, self.left_out, self.dictionary)
 
     def _part_or_whole(self, part: str) -> tuple[Utterance, ...]:
         # Another part never stands in: that would train on the test set, or score the training set.

@@ -24,6 +24,11 @@ def helper(function: Function, **options: Any) -> Function:
     return numba.njit(error_model="numpy", **options)(function)
 
 
+def lookup(function: Function) -> Function:
+    """A `helper` that makes no array, and so need not count references, which can cost more than its work."""
+    return helper(function, _nrt=False)
+
+
 def _cached(compiled: Any) -> Function:
     # Left to itself, Numba would cache inside the installed package.
     settings: Any = numba.config
@@ -61,6 +66,15 @@ def kernel(function: Function) -> Function:
                 numba.set_num_threads(before)
 
     return launch
+
+
+def with_room(table: Array, used: int, more: int) -> Array:
+    """A table that a kernel appends rows to: itself, or a larger copy if `more` would not fit."""
+    if used + more <= len(table):
+        return table
+    larger = np.empty((max(used + more, 2 * len(table)), *table.shape[1:]), table.dtype)
+    larger[:used] = table[:used]
+    return larger
 
 
 def zeros(shape: tuple[int, ...], dtype: torch.dtype) -> Tensor:

@@ -16,6 +16,7 @@ from asrlab.masks import Window
 from asrlab.metrics import mark_errors
 from asrlab.models.decoder import after_start
 from asrlab.models.decoder_scorer import DecoderScorer
+from asrlab.models.graph_search import forced_words
 from asrlab.models.long_alignment import best_path
 from asrlab.models.long_audio import at_pauses
 from asrlab.models.offline import encode_all, search_all
@@ -42,7 +43,9 @@ def align(model: "Recogniser", wave: Tensor, text: str, context: Window) -> Tran
     clips = encode_all(model, pieces, context)
     starts = accumulate((len(piece) // model.encoder.stride for piece in pieces), initial=0)
     for start, frames, part in zip(starts, clips, _share_out(model, clips, text), strict=False):
-        if labels := model.tokens.encode(part):
+        if part and model.hmm is not None:
+            speller.add(forced_words(model, frames, split_words(part)), start, seconds, whole_words=True)
+        elif labels := model.tokens.encode(part):
             places = _frames_of(model, frames, labels)
             speller.add(Hypothesis(tuple(labels), places, available=places), start, seconds, whole_words=True)
     return speller.transcript()
@@ -52,7 +55,8 @@ def _share_out(model: "Recogniser", clips: list[Tensor], text: str) -> list[str]
     """The part of `text` in each clip: a word goes where the word that it lines up with was heard."""
     if len(clips) == 1:
         return [text]
-    found = search_all(model, clips, replace(model.config.search, beam=2))
+    search = model.config.search
+    found = search_all(model, clips, search if search.method == "graph" else replace(search, beam=2), 1)
     heard = [
         (n, word) for n, each in enumerate(found) for word in split_words(model.tokens.decode(each[0].tokens))
     ]

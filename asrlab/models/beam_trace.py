@@ -9,6 +9,7 @@ from asrlab.models.offline import encode_all
 from asrlab.models.searches import Search, start_search
 from asrlab.search import ByFrame, ByLabel, Hypothesis, Rescored
 from asrlab.search.ctc_step import NEVER, add
+from asrlab.search.loop import Loop
 from asrlab.stages import Frames
 
 if TYPE_CHECKING:
@@ -28,7 +29,11 @@ def trace_beam(model: "Recogniser", wave: Tensor, context: Window, search: Searc
     search = search.with_a_beam()
     (frames,) = encode_all(model, [model.one_utterance(wave)], context)
     whole = start_search(model, search, Hypothesis())  # given a start, no kernel takes the loop's place
-    loop, steps = whole.first if isinstance(whole, Rescored) else whole, [[Entry(Hypothesis(), "stayed", ())]]
+    loop, steps = whole, [[Entry(Hypothesis(), "stayed", ())]]
+    while isinstance(loop, Rescored):
+        loop = loop.first
+    if not isinstance(loop, Loop):
+        raise ValueError("a graph's search keeps states, not hypotheses; `TokenPassing.tokens` shows them")
 
     def note(beam: list[Hypothesis]) -> None:
         before = [entry.hypothesis for entry in steps[-1]]

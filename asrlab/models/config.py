@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from asrlab.blocks import EncoderConfig
 from asrlab.masks import Context, Window
-from asrlab.models.heads import DecoderConfig, TransducerConfig
+from asrlab.models.heads import DecoderConfig, HmmConfig, TransducerConfig
 from asrlab.models.searches import Search, methods
 
 
@@ -20,7 +20,7 @@ class ModelConfig:
         merges: for subwords, how they are joined from characters.
         lag: the seconds by which it writes words late. Word times are moved back by this.
         tail: seconds of silence added to the audio, so that a late model can finish its last word.
-        ctc, decoder, transducer: its heads.
+        ctc, decoder, transducer, hmm: its heads.
         search: how it decodes when a call does not say.
     """
 
@@ -35,6 +35,7 @@ class ModelConfig:
     decoder: DecoderConfig | None = None
     transducer: TransducerConfig | None = None
     search: Search = field(default_factory=Search)
+    hmm: HmmConfig | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.longest, int) or self.longest < 50:
@@ -47,7 +48,7 @@ class ModelConfig:
 
     def searching(self, asked: Search | str | None) -> Search:
         """The search to run: the one asked for, or the default with another method, or the default."""
-        search = replace(self.search, method=asked) if isinstance(asked, str) else asked or self.search  # type: ignore[arg-type]
+        search = self.search.by(asked) if isinstance(asked, str) else asked or self.search
         if search.method not in methods(self):
             raise ValueError(
                 f"this model's heads allow the search {' or '.join(methods(self))}, not {search.method}"

@@ -49,7 +49,7 @@ class DecoderScorer(Scorer):
     or to the frame [N] that `deadline` gives for each hypothesis.
     """
 
-    name = "attention"
+    name, listens = "attention", True
 
     def __init__(
         self,

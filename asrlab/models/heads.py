@@ -55,3 +55,23 @@ class TransducerConfig:
             raise ValueError("left, the label context, belongs to a Transformer predictor")
         if self.monotonic and self.block > 1:
             raise ValueError("a monotonic transducer writes once a frame, so its block must be 1")
+
+
+@dataclass(frozen=True)
+class HmmConfig:
+    """Three-state HMMs of phones or letters, whose states are scored by Gaussians or by the network.
+
+    Attributes:
+        units: silence, then the phones.
+        dictionary: a line for each pronunciation, the word first. With none, words are spelled.
+        states: after tying.
+        gaussians: the most in a state; None for a hybrid.
+    """
+
+    units: tuple[str, ...]
+    dictionary: tuple[str, ...]
+    states: int
+    gaussians: int | None
+
+    def __post_init__(self) -> None:
+        check_fields(self)

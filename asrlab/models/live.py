@@ -23,11 +23,11 @@ class FrameReader:
     def __init__(
         self, model: "Recogniser", context: Window, search: Search, speller: Speller | None = None
     ) -> None:
-        if model.head is None and model.transducer is None:
+        if not model.moves_by_frame:
             raise ValueError("this model cannot stream: its decoder reads the whole utterance")
         self.model, self.search, self.transcript = model, search, Transcript("", ())
         self.speller = speller or model.speller(context)
-        self._segments = None if search.method == "greedy" else SegmentedSearch(model, search)
+        self._segments = None if search.method == "greedy" else SegmentedSearch(model, search, 1)
 
     def read(self, frames: Tensor, seconds: float, last: bool, path: list[int] | None = None) -> None:
         """Frames [N, width], after `seconds` of audio. `path` is their best classes, if those are known."""

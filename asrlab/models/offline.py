@@ -33,21 +33,24 @@ def encode_all(model: "Recogniser", waves: Sequence[Tensor], context: Window) ->
     return encoded
 
 
-def search_all(model: "Recogniser", clips: Sequence[Tensor], search: Search) -> list[list[Hypothesis]]:
-    """The hypotheses for each clip's frames [T, width]."""
+def search_all(
+    model: "Recogniser", clips: Sequence[Tensor], search: Search, wanted: int | None = None
+) -> list[list[Hypothesis]]:
+    """The hypotheses for each clip's frames [T, width], or as many as are `wanted`."""
     found = [[Hypothesis()] for _ in clips]
     # A wide beam fills a batch sooner.
     for rows, batch in _batches(clips, per_second=1000 / model.encoder.frame_ms / max(1, search.beam / 16)):
         if batch.values.shape[1]:
-            lists = start_search(model, search).push(batch)
-            for row, hypotheses in zip(rows, lists, strict=True):
+            loop = start_search(model, search)
+            loop.wanted = wanted
+            for row, hypotheses in zip(rows, loop.push(batch), strict=True):
                 if len(clips[row]):  # the states are dropped, or every batch's caches would be kept
                     found[row] = [one._replace(states={}) for one in hypotheses]
     return found
 
 
 def segments_of(
-    model: "Recogniser", waves: Sequence[Tensor], context: Window, search: Search
+    model: "Recogniser", waves: Sequence[Tensor], context: Window, search: Search, wanted: int | None
 ) -> list[list[Segment]]:
     """Each recording's segments. Under a window that streams, they are the ones a stream would find."""
     found: list[list[Segment]] = [[] for _ in waves]
@@ -58,14 +61,14 @@ def segments_of(
         for row, wave in enumerate(waves):
             frames = encoded[row] if row in short else torch.cat(list(in_pieces(model, wave, context)))
             if search.method == "transducer" and row not in short:  # each segment needs the one before
-                found[row] = SegmentedSearch(model, search).push(frames, last=True)
+                found[row] = SegmentedSearch(model, search, wanted).push(frames, last=True)
             pieces.append(() if found[row] else frames.tensor_split(Cutter(model, search)(frames)))
         clips, per_frame = [piece for each in pieces for piece in each], 1
     else:
         pieces, per_frame = [at_pauses(wave, stride, longest) for wave in waves], stride
         clips = encode_all(model, [piece for each in pieces for piece in each], context)
 
-    lists = iter(search_all(model, clips, search))
+    lists = iter(search_all(model, clips, search, wanted))
     for segments, each in zip(found, pieces, strict=True):
         starts = accumulate((len(piece) // per_frame for piece in each), initial=0)
         segments += [Segment(start, next(lists)) for start, _ in zip(starts, each, strict=False)]

@@ -21,6 +21,7 @@ from asrlab.models.beam_trace import Entry, trace_beam
 from asrlab.models.config import ModelConfig
 from asrlab.models.decoder import Decoder
 from asrlab.models.decoder_maps import DecoderMaps, decoder_maps
+from asrlab.models.hmm_head import HmmHead
 from asrlab.models.lattices import Lattice, lattice_of
 from asrlab.models.live import LiveTranscriber
 from asrlab.models.live_batch import LiveBatch
@@ -58,6 +59,7 @@ class Recogniser(nn.Module):
         self.transducer = (
             Transducer(config.transducer, config.encoder, classes) if config.transducer else None
         )
+        self.hmm = HmmHead(config.hmm, width) if config.hmm else None
         self.card: dict[str, Any] = {}  # what it was trained on, and how
         self.trained_on: np.ndarray | None = None  # the `signature` of each recording, where known
         self.eval()
@@ -74,7 +76,7 @@ class Recogniser(nn.Module):
             self,
             memo={
                 id(value): value
-                for value in (*self.parameters(), *self.buffers(), self.tokens, self.trained_on)
+                for value in (*self.parameters(), *self.buffers(), self.tokens, self.trained_on, self.config)
             },
         )
         twin.config = replace(self.config, encoder=replace(self.config.encoder, suppression=gamma))
@@ -118,7 +120,12 @@ class Recogniser(nn.Module):
     def streams(self, context: Window | None = None) -> bool:
         """Whether it can write words before the audio ends."""
         bounded = self.encoder.needs(0, self.config.window(context)).last is not None
-        return bounded and (self.head is not None or self.transducer is not None)
+        return bounded and self.moves_by_frame
+
+    @property
+    def moves_by_frame(self) -> bool:
+        """Whether it has any head but a decoder, which reads a whole utterance."""
+        return any(head is not None for head in (self.head, self.transducer, self.hmm))
 
     def look_ahead(self, context: Window | None = None, search: Search | str | None = None) -> LookAhead:
         """The encoder's, with any fixed wait of the search's: past a trigger, or for a block to fill."""
@@ -223,7 +230,7 @@ class Recogniser(nn.Module):
         whole_words = search.restarts or not self.streams(
             context
         )  # pieces encoded apart have no space between
-        for segments, end in zip(segments_of(self, waves, context, search), seconds, strict=True):
+        for segments, end in zip(segments_of(self, waves, context, search, count), seconds, strict=True):
             by_text: dict[str, Transcript] = {}  # stray spaces, or other subwords, can spell a text again
             for chosen in best_combinations(segments, count or search.beam):
                 speller = blank.fork()

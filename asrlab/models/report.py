@@ -27,11 +27,16 @@ def as_text(
         str(scores),
         "word errors: " + ", ".join(f"{kind} {getattr(scores.wer, kind):,}" for kind in _EDITS),
         f"search: {search.method}" + (f", beam {search.beam}" if search.method != "greedy" else ""),
+        *([f"language model: {lm_settings(search)}"] if search.lm is not None else []),
         f"look-ahead: {look_ahead}",
         *([f"word delay: {scores.delay}"] if scores.delay else []),
         f"real-time factor: {scores.real_time_factor:.2g}",
     ]
     return "\n".join(lines)
+
+
+def lm_settings(search: Search) -> str:
+    return f"{search.named().lm}, by {search.route}, weight {search.lm_weight:g}, bonus {search.bonus:g}"
 
 
 def as_json(scores: Evaluation, errors: bool) -> dict[str, Any]:

@@ -1,22 +1,29 @@
 """A way to decode as a value, and the loop and scorers that it stands for."""
 
+import os
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Literal, get_args
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import numpy as np
 
+from asrlab.graphs import NGram
 from asrlab.models.decoder_scorer import DecoderScorer
+from asrlab.models.graph_search import GraphSearch
+from asrlab.models.lm_files import LanguageModel, load_lm
 from asrlab.models.transducer_scorer import TransducerScorer
 from asrlab.models.warping import AttentionSearch
 from asrlab.search import ByLabel, CtcPosteriors, Hypothesis, Pruning, Rescored, by_frame
+from asrlab.search.ctc_prefix_score import CtcPrefixScorer
 from asrlab.search.loop import Loop
+from asrlab.search.scorer import Weighted
 from asrlab.settings import check_fields
 
 if TYPE_CHECKING:
     from asrlab.models.config import ModelConfig
     from asrlab.models.recogniser import Recogniser
 
-Method = Literal["greedy", "prefix", "attention", "joint", "triggered", "rescore", "transducer"]
+Method = Literal["greedy", "prefix", "attention", "joint", "triggered", "rescore", "transducer", "graph"]
+MOST_WEIGHT = 1000
 _TRUNCATE = 0.01  # the share of a prefix's CTC paths that a monotonic decoder does not wait for
 _GRACE = 2  # frames that it may take to find an end point, once CTC is sure that a token has passed
 
@@ -30,6 +37,8 @@ class Search:
         ctc: CTC's weight where it is combined with a decoder, which has the rest of 1.
         length_penalty: as in `ByLabel`.
         look_ahead: the frames that a triggered decoder reads past a trigger, if not as in training.
+        lm: a language model, or what `load_lm` takes.
+        route: how it is used: during the search, on the finished list, or as part of a static graph.
     """
 
     method: Method = "greedy"
@@ -39,12 +48,48 @@ class Search:
     ctc: float = 0.5
     length_penalty: float = 0.0
     look_ahead: int | None = None
+    lm: str | LanguageModel | None = None
+    lm_weight: float = 0.5
+    route: Literal["fusion", "rescore", "compiled"] = "fusion"
 
     def __post_init__(self) -> None:
         check_fields(self, may_be_zero=["look_ahead"])
         Pruning(self.beam, self.margin, self.bonus)
         if not 0 <= self.ctc <= 1 or not 0 <= self.length_penalty <= 10:
             raise ValueError(f"ctc runs from 0 to 1 and length_penalty from 0 to 10, not as in {self}")
+        if isinstance(self.lm, os.PathLike):
+            object.__setattr__(self, "lm", os.path.abspath(self.lm))  # noqa: PTH100, which gives no str
+        if not isinstance(self.lm, str | LanguageModel | None) or not 0 <= self.lm_weight <= MOST_WEIGHT:
+            raise ValueError(
+                f"lm is a model, a name or a file, and its weight runs from 0 to {MOST_WEIGHT:,}"
+            )
+        if self.method == "greedy" and self.lm is not None:
+            raise ValueError("greedy decoding cannot use a language model; use the search prefix")
+        if self.route == ("rescore" if self.method == "graph" else "compiled"):
+            raise ValueError(
+                "the search graph takes the route fusion or compiled, and the others fusion or rescore"
+            )
+
+    def by(self, method: str) -> "Search":
+        """Another method, with as many of these settings as suit it."""
+        if method == "greedy":
+            return replace(self.with_lm(None), method="greedy")
+        if method == "graph" != self.method:  # its beam counts states, and its bonus words
+            return replace(self, method="graph", beam=1000, margin=12, bonus=0, route="fusion")
+        if method != self.method == "graph":
+            return replace(self, method=method, beam=8, bonus=0, route="fusion")  # type: ignore[arg-type]
+        return replace(self, method=method)  # type: ignore[arg-type]
+
+    def with_lm(self, lm: "str | os.PathLike[str] | LanguageModel | None", **settings: Any) -> "Search":
+        """With this language model, or with none. Greedy decoding becomes prefix search, to use it."""
+        if lm is None:
+            return self if self.lm is None else replace(self, lm=None, bonus=0)
+        start = replace(self, method="prefix", beam=32) if self.method == "greedy" else self
+        return replace(start, lm=lm, **settings)  # type: ignore[arg-type]
+
+    def named(self) -> "Search":
+        """With a description in place of a model in memory, so that it can be printed or stored."""
+        return self if self.lm is None or isinstance(self.lm, str) else replace(self, lm=repr(self.lm))
 
     def with_a_beam(self) -> "Search":
         """Itself, unless it is greedy and so keeps no hypotheses: then prefix search."""
@@ -65,6 +110,7 @@ def methods(config: "ModelConfig") -> list[Method]:
         "triggered": both and config.decoder is not None and config.decoder.attention == "triggered",
         "rescore": both,
         "transducer": config.transducer is not None,
+        "graph": config.ctc or config.hmm is not None,
     }
     return [method for method in get_args(Method) if possible.get(method, config.ctc)]
 
@@ -76,28 +122,41 @@ def decoder_look_ahead(config: "ModelConfig", search: Search) -> int:
     return config.decoder.look_ahead if search.look_ahead is None else search.look_ahead
 
 
-def start_search(model: "Recogniser", search: Search, start: Hypothesis | None = None) -> Loop | Rescored:
+def start_search(
+    model: "Recogniser", search: Search, start: Hypothesis | None = None
+) -> Loop | Rescored | GraphSearch:
     """A fresh loop, to push the encoder's frames to. One by frame may go on from the hypothesis `start`."""
-    pruning = Pruning(search.beam, search.margin, search.bonus)
+    pruning, lm = Pruning(search.beam, search.margin, search.bonus), search.lm and load_lm(search.lm)
+    if search.method == "graph":
+        if not isinstance(lm, NGram):
+            raise ValueError("the search graph takes its words from an n-gram; give it one as lm")
+        return GraphSearch(model, lm, search.lm_weight, pruning, static=search.route == "compiled")
+    weighted = [(search.lm_weight, lm.scorer(model.tokens))] if lm else []
+    if weighted and search.route == "rescore":
+        return Rescored(_by_scorers(model, search, pruning, [], start), weighted)
+    return _by_scorers(model, search, pruning, weighted, start)
+
+
+def _by_scorers(
+    model: "Recogniser", search: Search, pruning: Pruning, lm: Weighted, start: Hypothesis | None
+) -> Loop | Rescored:
     if search.method == "transducer":
         assert model.transducer is not None
-        return by_frame([(1.0, TransducerScorer(model.transducer))], pruning, start)
+        return by_frame([(1.0, TransducerScorer(model.transducer)), *lm], pruning, start)
     if search.method == "prefix":
-        return by_frame([(1.0, CtcPosteriors(model.head))], pruning, start)
+        return by_frame([(1.0, CtcPosteriors(model.head)), *lm], pruning, start)
 
     assert model.decoder is not None
     decoder = DecoderScorer(model.decoder, decoder_look_ahead(model.config, search))
     if search.method == "attention":
-        return AttentionSearch(decoder, pruning, search.length_penalty)
+        return AttentionSearch(decoder, lm, pruning, search.length_penalty)
     if search.method == "rescore":
-        first = by_frame([(1.0, CtcPosteriors(model.head))], pruning, start)
+        first = by_frame([(1.0, CtcPosteriors(model.head)), *lm], pruning, start)
         return Rescored(first, [(1 - search.ctc, decoder)], keep=search.ctc)
     if search.method == "triggered":
-        return by_frame([(search.ctc, CtcPosteriors(model.head)), (1 - search.ctc, decoder)], pruning)
-
-    from asrlab.search.ctc_prefix_score import CtcPrefixScorer  # Numba takes a while to import
+        return by_frame([(search.ctc, CtcPosteriors(model.head)), (1 - search.ctc, decoder), *lm], pruning)
 
     ctc = CtcPrefixScorer(model.head, _TRUNCATE if model.decoder.monotonic else 0.0)
     if model.decoder.monotonic and search.ctc:  # or one hypothesis with no end point would hold up the beam
         decoder.deadline = lambda hypotheses: np.add(ctc.score(hypotheses).needs, _GRACE)
-    return ByLabel([(1 - search.ctc, decoder), (search.ctc, ctc)], pruning, search.length_penalty)
+    return ByLabel([(1 - search.ctc, decoder), (search.ctc, ctc), *lm], pruning, search.length_penalty)

@@ -76,8 +76,11 @@ class Speller:
     def add(self, found: Hypothesis, start: int, seconds: float, whole_words: bool) -> Self:
         """Add a hypothesis whose frames count from `start`. With `whole_words` it begins a new word."""
         self.in_word &= not whole_words
-        for label, frame, available in zip(found.tokens, found.frames, found.available, strict=True):
-            self._write(label, range(start + frame, start + frame + 1), start + available, seconds)
+        stops = found.stops or [frame + 1 for frame in found.frames]
+        for label, frame, stop, available in zip(
+            found.tokens, found.frames, stops, found.available, strict=True
+        ):
+            self._write(label, range(start + frame, start + stop), start + available, seconds)
         self.score += found.score
         self.scores = {
             name: self.scores.get(name, 0.0) + found.scores.get(name, 0.0)

@@ -33,25 +33,27 @@ class RecurrentPredictor(nn.Module):
         return self.output(self.dropout(hidden)), after
 
 
+def make_predictor(
+    config: TransducerConfig, encoder: EncoderConfig, classes: int
+) -> RecurrentPredictor | Decoder:
+    """A network from labels to vectors of the joiner's width."""
+    if config.predictor == "lstm":
+        return RecurrentPredictor(config, classes, encoder.dropout)
+    sizes = replace(encoder, width=config.width, layers=config.layers, positions="relative", halve_before=())
+    embedding = nn.Sequential(nn.Embedding(classes, config.embedding))
+    if config.embedding != config.width:
+        embedding.append(nn.Linear(config.embedding, config.width))
+    return Decoder(
+        sizes, embedding, config.joiner, None, _MOST_LABELS if config.left is None else config.left
+    )
+
+
 class Transducer(nn.Module):
     """logits(t, u) = output(activation(frame t + prediction u)), each projected to the joiner's width."""
 
-    predictor: RecurrentPredictor | Decoder
-
     def __init__(self, config: TransducerConfig, encoder: EncoderConfig, classes: int) -> None:
         super().__init__()
-        self.config = config
-        if config.predictor == "lstm":
-            self.predictor = RecurrentPredictor(config, classes, encoder.dropout)
-        else:
-            sizes = replace(encoder, width=config.width, layers=config.layers, halve_before=())
-            embedding = nn.Sequential(nn.Embedding(classes, config.embedding))
-            if config.embedding != config.width:
-                embedding.append(nn.Linear(config.embedding, config.width))
-            left = _MOST_LABELS if config.left is None else config.left
-            self.predictor = Decoder(
-                replace(sizes, positions="relative"), embedding, config.joiner, None, left
-            )
+        self.config, self.predictor = config, make_predictor(config, encoder, classes)
         self.project = nn.Linear(encoder.width, config.joiner)
         self.keys = nn.Linear(config.joiner, config.joiner, bias=False) if config.block > 1 else None
         self.output = nn.Linear(config.joiner, classes)

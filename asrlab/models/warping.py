@@ -6,6 +6,7 @@ from asrlab.models.decoder_scorer import DecoderScorer
 from asrlab.search import ByLabel, Hypothesis, Pruning
 from asrlab.search.hypothesis import Array
 from asrlab.search.loop import by_row
+from asrlab.search.scorer import Weighted
 
 
 def warp(weights: Array) -> list[range]:
@@ -43,10 +44,10 @@ def timed_by_attention(scorer: DecoderScorer, sentences: list[Hypothesis]) -> li
 
 
 class AttentionSearch(ByLabel):
-    """A search by a decoder alone, whose finished sentences are timed by warping."""
+    """A search by a decoder without CTC, whose finished sentences are timed by warping."""
 
-    def __init__(self, decoder: DecoderScorer, pruning: Pruning, length_penalty: float) -> None:
-        super().__init__([(1.0, decoder)], pruning, length_penalty)
+    def __init__(self, decoder: DecoderScorer, lm: Weighted, pruning: Pruning, length_penalty: float) -> None:
+        super().__init__([(1.0, decoder), *lm], pruning, length_penalty)
         self.decoder = decoder
 
     def advance(self) -> None:

@@ -2,14 +2,17 @@
 
 from asrlab.presets.catalogue import PRESETS, preset
 from asrlab.presets.conformer_paper import CONFORMER_SIZES, conformer_tables, count_parameters, matched
+from asrlab.presets.language import read_sentences, train_lm
 from asrlab.presets.run import fine_tune, train
 from asrlab.presets.together import Run, train_together
 from asrlab.presets.transfer import fine_tuning
-from asrlab.presets.values import Preset, Recipe
+from asrlab.presets.values import HmmRecipe, LmRecipe, Preset, Recipe
 
 __all__ = [
     "CONFORMER_SIZES",
     "PRESETS",
+    "HmmRecipe",
+    "LmRecipe",
     "Preset",
     "Recipe",
     "Run",
@@ -19,6 +22,8 @@ __all__ = [
     "fine_tuning",
     "matched",
     "preset",
+    "read_sentences",
     "train",
+    "train_lm",
     "train_together",
 ]

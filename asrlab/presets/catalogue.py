@@ -1,12 +1,13 @@
 """The presets by name. A variant is a `dataclasses.replace` of one."""
 
-from asrlab.presets import attention_models, ctc_models, transducers
+from asrlab.presets import attention_models, classical, ctc_models, transducers
 from asrlab.presets.values import Preset
 
 PRESETS: dict[str, dict[str, Preset]] = {
     sizes[0].name: dict(zip(("classroom", "paper"), sizes, strict=False))
     for sizes in (
         ctc_models.CONFORMER_CTC,
+        (ctc_models.SMALL_CTC,),
         (ctc_models.ENGLISH,),
         attention_models.SPEECH_TRANSFORMER,
         attention_models.HYBRID,
@@ -21,6 +22,10 @@ PRESETS: dict[str, dict[str, Preset]] = {
         transducers.RNA,
         transducers.NEURAL_TRANSDUCER,
         attention_models.U2,
+        (classical.MONOPHONE,),
+        (classical.TRIPHONE,),
+        (classical.DNN_HMM,),
+        (classical.CTC_CRF,),
     )
 }
 

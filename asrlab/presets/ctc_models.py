@@ -14,6 +14,13 @@ CONFORMER_CTC = (
     Preset("conformer-ctc", CONFORMER_SIZES["S"], FULL_SCALE),
 )
 
+# The quickest way to a fair model of an hour or so of speech.
+SMALL_CTC = Preset(
+    "small-ctc",
+    EncoderConfig(64, 4, expansion=2, conv_norm="batch", channels=16, dropout=0.0),
+    Recipe(steps=6000, rate=1e-2, batching=Batching(joined=0.6)),
+)
+
 WAS = (  # Shi 2020
     Preset("was", replace(SMALL_TRANSFORMER, layers=8, suppression=0.5), replace(CLASSROOM, steps=10_000)),
     Preset(

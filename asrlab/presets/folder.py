@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 from asrlab.files import read_json, write_atomically
 
 STATE_FILE = "training.state"
+HMM_STATE_FILE = "hmm.state"
 _SETTINGS_FILE = "run.json"
 
 
@@ -44,4 +45,4 @@ def check_settings(folder: Path, settings: dict[str, Any]) -> None:
 
 
 def _holds_weights(folder: Path) -> bool:
-    return any((folder / name).exists() for name in ("config.json", STATE_FILE))
+    return any((folder / name).exists() for name in ("config.json", STATE_FILE, HMM_STATE_FILE))

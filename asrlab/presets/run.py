@@ -15,10 +15,13 @@ from torch import Tensor
 from asrlab.audio import HOP
 from asrlab.corpora import Characters, Source, Subwords, load_corpus, normalise
 from asrlab.devices import choose_device, device_name
-from asrlab.models import Recogniser, load, save
+from asrlab.graphs import CtcCrf, label_model
+from asrlab.models import ModelConfig, Recogniser, load, save, tune
 from asrlab.models.timing import measure_lag
 from asrlab.presets import catalogue
-from asrlab.presets.folder import STATE_FILE, check_settings, claim
+from asrlab.presets.folder import HMM_STATE_FILE, STATE_FILE, check_settings, claim
+from asrlab.presets.hmm_training import HmmTrainer, find_lexicon
+from asrlab.presets.language import train_lm
 from asrlab.presets.transfer import fine_tuning, hash_weights, inherit
 from asrlab.presets.values import Preset, Recipe
 from asrlab.training import (
@@ -31,9 +34,11 @@ from asrlab.training import (
     ProgressBar,
     attention_term,
     consistency_term,
+    crf_term,
     ctc_term,
     fit,
     make_optimisers,
+    state_term,
     transducer_term,
     twice,
 )
@@ -41,6 +46,8 @@ from asrlab.training.examples import fingerprint
 from asrlab.training.features import remove_features
 from asrlab.training.objective import Term, Transform
 from asrlab.training.processes import join_processes, process_count, rank, wait_for_all
+
+_CTC_BESIDE_CRF = 0.1
 
 
 def train(
@@ -71,7 +78,14 @@ def train(
     corpora = [load_corpus(source) for source in sources]
     utterances = [replace(one, text=normalise(one.text)) for each in corpora for one in each.for_training]
     texts, recipe = [one.text for one in utterances], preset.recipe
-    tokens = Subwords.from_texts(texts, preset.subwords) if preset.subwords else Characters.from_texts(texts)
+    lexicon, spelled = find_lexicon(preset.hmm, corpora, texts) if preset.hmm else (None, False)
+    letters = [*texts, " ", *lexicon.words] if lexicon else texts
+    tokens = (
+        Subwords.from_texts(texts, preset.subwords) if preset.subwords else Characters.from_texts(letters)
+    )
+    if lexicon and (start or process_count() > 1):
+        raise ValueError("an HMM system trains from a flat start, in one process")
+    callbacks = [ProgressBar()] if callbacks is None else callbacks
     written = folder if rank() == 0 else None
     store = Path(features).expanduser() if features else folder and folder / "features"
 
@@ -80,6 +94,7 @@ def train(
         if written is not None:
             settings: dict[str, Any] = preset.training_settings() | {"seed": seed, "data": heard}
             settings |= {"start": hash_weights(start)} if start else {}
+            settings |= {"lexicon": lexicon.fingerprint} if lexicon else {}
             settings["recipe"].pop("steps", None)  # a run may be extended
             check_settings(written, settings)
         wait_for_all()
@@ -93,20 +108,36 @@ def train(
             "recipe": asdict(recipe),
         }
 
-        model = _new_model(preset, tokens, examples, seed).to(device)
+        if preset.hmm and lexicon:
+            hmm = HmmTrainer(preset.hmm, lexicon, examples, texts)
+            passes = None if preset.hmm.network else recipe.steps
+            progress = hmm.train(passes, seed, folder and folder / HMM_STATE_FILE, callbacks)
+            model = hmm.equip(
+                _new_model(preset.model_config(tokens, hmm.config(spelled)), preset, examples, seed)
+            )
+        else:
+            model = _new_model(preset.model_config(tokens), preset, examples, seed)
         if start is not None:
             inherit(model, start)
             card["started_from"] = {name: start.card.get(name) for name in ("preset", "trained_on")}
-        for_muon = _layer_weights(model) if recipe.optimiser == "muon" else []
-        keeper = _Keeper(model, card, written)
-        progress = fit(
-            model,
-            Batches(examples, recipe.batching, seed, device),
-            _objective(model, recipe),
-            make_optimisers(model, for_muon, recipe.rate, recipe.weight_decay),
-            Plan(recipe.steps, seed, recipe.warm_up, folder and folder / STATE_FILE),
-            [keeper, *([ProgressBar()] if callbacks is None else callbacks)],
-        )
+        keeper = _Keeper(model.to(device), card, written)
+        if preset.encoder.block:  # Gaussians have no network under them
+            keeper.seconds_before = progress.seconds if lexicon else 0
+            for_muon = _layer_weights(model) if recipe.optimiser == "muon" else []
+            progress = fit(
+                model,
+                Batches(examples, recipe.batching, seed, device),
+                _objective(model, recipe, examples),
+                make_optimisers(model, for_muon, recipe.rate, recipe.weight_decay),
+                Plan(
+                    recipe.steps, seed, recipe.warm_up, folder and folder / STATE_FILE, graphs=not recipe.crf
+                ),
+                [keeper, *callbacks],
+            )
+        if preset.lm:
+            lm = train_lm(texts, preset.lm, tokens=tokens, seed=seed, device=device, callbacks=[])
+            search, dev = preset.search.with_lm(lm), [one for each in corpora for one in each.dev]
+            model.config = replace(model.config, search=tune(model, dev, search) if dev else search)
         model.config = replace(model.config, lag=measure_lag(model, utterances))
         keeper(progress, now=True)
         wait_for_all()
@@ -126,8 +157,7 @@ def fine_tune(
     return train(fine_tuning(start), corpus, out, start=start, **options)
 
 
-def _new_model(preset: Preset, tokens: Characters | Subwords, examples: Examples, seed: int) -> Recogniser:
-    config = preset.model_config(tokens)
+def _new_model(config: ModelConfig, preset: Preset, examples: Examples, seed: int) -> Recogniser:
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         model = Recogniser(config)
@@ -135,7 +165,7 @@ def _new_model(preset: Preset, tokens: Characters | Subwords, examples: Examples
     streams = any(
         model.encoder.needs(0, window).last is not None for window in preset.recipe.batching.contexts
     )
-    model.config = replace(config, longest=longest, tail=0.4 if streams else 0.0)
+    model.config = replace(config, longest=longest, tail=0.4 if streams and not config.hmm else 0.0)
     model.trained_on = examples.signatures
     if preset.encoder.statistics == "fixed":
         model.encoder.standardise.load_state_dict({"mean": examples.mean, "deviation": examples.deviation})
@@ -150,7 +180,7 @@ def _layer_weights(model: Recogniser) -> list[Tensor]:
     ]
 
 
-def _objective(model: Recogniser, recipe: Recipe) -> Objective:
+def _objective(model: Recogniser, recipe: Recipe, examples: Examples) -> Objective:
     rest, dropout = 1 - recipe.ctc, recipe.label_dropout
     attention = partial(
         attention_term,
@@ -165,6 +195,11 @@ def _objective(model: Recogniser, recipe: Recipe) -> Objective:
         "transducer": (rest if model.transducer else 0, partial(transducer_term, label_dropout=dropout)),
         "consistency": (recipe.consistency, consistency_term),
     }
+    if recipe.crf:
+        loss = CtcCrf(label_model(examples.labels, recipe.crf), len(model.tokens))
+        terms |= {"ctc": (_CTC_BESIDE_CRF, ctc_term), "crf": (1.0, partial(crf_term, loss=loss))}
+    if model.hmm:
+        terms = {"states": (1.0, state_term)}
     transforms: list[Transform] = [twice] if recipe.consistency else []
     return Objective(
         model, [*transforms, recipe.augmentation], {name: term for name, term in terms.items() if term[0]}
@@ -176,11 +211,13 @@ class _Keeper:
 
     def __init__(self, model: Recogniser, card: dict[str, Any], folder: Path | None) -> None:
         self.model, self.folder, self.saved = model, folder, time.monotonic()
+        self.seconds_before = 0.0  # spent on a hybrid's alignments
         several = f"{process_count()} × " if process_count() > 1 else ""
-        self.card = card | {"device": several + device_name(next(model.parameters()).device)}
+        self.card = card | {"device": several + device_name(model.encoder.log_mel.window.device)}
 
     def __call__(self, progress: Progress, now: bool = False) -> None:
-        done = {"steps": progress.step, "seconds": round(progress.seconds, 1), "skipped": progress.skipped}
+        seconds = round(self.seconds_before + progress.seconds, 1)
+        done = {"steps": progress.step, "seconds": seconds, "skipped": progress.skipped}
         self.model.card = self.card | done
         if self.folder and (now or time.monotonic() - self.saved > 60):
             save(self.model, self.folder)

@@ -17,6 +17,14 @@ _KEPT = ("smoothing", "neighbours", "label_dropout", "guidance", "noises")
 def fine_tuning(model: Recogniser) -> Preset:
     """The model's own shape, windows and losses, under a short and gentle schedule."""
     config, before = model.config, model.card.get("recipe", {})
+    if config.hmm:
+        raise ValueError("an HMM system cannot be fine-tuned; train its preset on both corpora")
+    # Its language model knows the old data's words, and perhaps only the old language.
+    search = (
+        config.search.by("greedy")
+        if config.search.lm and config.search.method in ("prefix", "graph")
+        else config.search
+    )
     batching = before.get("batching", {})
     contexts = tuple(map(read_window, batching.get("contexts", ()))) or (config.context,)
     alone = config.decoder is None and config.transducer is None
@@ -32,7 +40,9 @@ def fine_tuning(model: Recogniser) -> Preset:
         f"{model.card.get('preset', 'model')}, fine-tuned",
         len(config.symbols) if config.merges else None,
     )
-    return Preset(name, config.encoder, recipe, config.decoder, config.transducer, config.search, subwords)
+    return Preset(
+        name, config.encoder, recipe, config.decoder, config.transducer, search.with_lm(None), subwords
+    )
 
 
 @torch.no_grad()

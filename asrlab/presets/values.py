@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
-from asrlab.blocks import EncoderConfig
+from asrlab.blocks import CEPSTRAL, EncoderConfig
 from asrlab.corpora import Characters, Subwords
 from asrlab.masks import Window
-from asrlab.models import DecoderConfig, ModelConfig, Search, TransducerConfig
+from asrlab.models import DecoderConfig, HmmConfig, ModelConfig, Search, TransducerConfig
 from asrlab.settings import check_fields, describe
 from asrlab.training import Augmentation, Batching
 
@@ -25,6 +25,7 @@ class Recipe:
             otherwise learn a small corpus's sentences by heart.
         guidance: the weight, within the decoder's loss, of attending near each label's CTC spike.
         noises: short sounds with no text, for each utterance. `Batching.joined` puts them beside speech.
+        crf: to train by CTC-CRF, the order of the n-gram of labels that it is normalised with.
     """
 
     steps: int = 4000
@@ -41,6 +42,7 @@ class Recipe:
     label_dropout: float = 0.0
     noises: float = 0.0
     guidance: float = 0.0
+    crf: int | None = None
 
     def __post_init__(self) -> None:
         check_fields(self)
@@ -49,11 +51,63 @@ class Recipe:
                 raise ValueError(f"{name} must be from 0 to 1, not {getattr(self, name)}")
         if (self.consistency or self.guidance) and not self.ctc:
             raise ValueError("consistency and guidance need a CTC head, so ctc must be above 0")
+        if self.crf and (self.ctc < 1 or self.batching.joined):
+            raise ValueError("CTC-CRF needs a ctc weight of 1, and its n-gram knows no joined utterances")
+
+
+@dataclass(frozen=True)
+class HmmRecipe:
+    """How to train a GMM-HMM.
+
+    Attributes:
+        states: the most tied triphone states; None keeps to monophones.
+        gaussians: the most in a state, a power of two.
+        viterbi: train on the best path alone, not on all as Baum-Welch does.
+        dictionary: a file of pronunciations. By default the corpus's own, if it has one.
+        spell: use letters as the units, even so.
+        network: go on to a hybrid: the preset's encoder learns each frame's state, in the Gaussians' place.
+    """
+
+    states: int | None = None
+    gaussians: int = 8
+    viterbi: bool = False
+    dictionary: str | None = None
+    spell: bool = False
+    network: bool = False
+
+    def __post_init__(self) -> None:
+        check_fields(self)
+        object.__setattr__(self, "dictionary", self.dictionary and str(self.dictionary))
+        if self.gaussians.bit_count() > 1 or self.gaussians > 256:
+            raise ValueError(f"gaussians must be a power of two, up to 256, not {self.gaussians}")
+
+
+@dataclass(frozen=True)
+class LmRecipe:
+    """How to train a language model. `order` and `prune` are `kneser_ney`'s; the rest are for networks."""
+
+    kind: Literal["ngram", "lstm", "transformer"] = "ngram"
+    order: int = 3
+    prune: int = 0
+    width: int = 128
+    layers: int = 2
+    dropout: float = 0.0
+    steps: int = 2000
+    rate: float = 6e-3
+
+    def __post_init__(self) -> None:
+        check_fields(self, may_be_zero=["prune"])
 
 
 @dataclass(frozen=True)
 class Preset:
-    """`subwords` is how many to learn from the transcripts; None keeps to characters."""
+    """A model and its training.
+
+    Attributes:
+        subwords: how many to learn from the transcripts; None keeps to characters.
+        hmm: makes it an HMM system.
+        lm: a language model to make from the transcripts, which `search` then uses.
+    """
 
     name: str
     encoder: EncoderConfig
@@ -62,11 +116,19 @@ class Preset:
     transducer: TransducerConfig | None = None
     search: Search = field(default_factory=Search)
     subwords: int | None = None
+    hmm: HmmRecipe | None = None
+    lm: LmRecipe | None = None
 
     def __post_init__(self) -> None:
         check_fields(self)
+        if self.hmm and (self.subwords or self.decoder or self.transducer or self.recipe.batching.joined):
+            raise ValueError("an HMM system has no subwords, decoder or transducer, and joins no utterances")
+        if self.hmm and not self.hmm.network and self.encoder != CEPSTRAL:
+            raise ValueError(
+                "Gaussians take the encoder CEPSTRAL; for any other, set network in the HmmRecipe"
+            )
 
-    def model_config(self, tokens: Characters | Subwords) -> ModelConfig:
+    def model_config(self, tokens: Characters | Subwords, hmm: HmmConfig | None = None) -> ModelConfig:
         if (self.recipe.ctc < 1) != bool(self.decoder or self.transducer):
             raise ValueError(
                 "the recipe's ctc weight must be below 1 with a decoder or transducer, and 1 without"
@@ -76,10 +138,11 @@ class Preset:
             tokens.symbols,
             self.recipe.batching.contexts[0],
             merges=tokens.merges if isinstance(tokens, Subwords) else (),
-            ctc=self.recipe.ctc > 0,
+            ctc=self.recipe.ctc > 0 and not self.hmm,
             decoder=self.decoder,
             transducer=self.transducer,
             search=self.search,
+            hmm=hmm,
         )
 
     def under(self, *contexts: Window) -> Self:
@@ -94,7 +157,8 @@ class Preset:
 
     def training_settings(self) -> dict[str, Any]:
         """All that decides the trained weights, besides the data and the seed."""
-        return {name: value for name, value in describe(self).items() if name not in ("name", "search")}
+        described = describe(replace(self, search=Search(), lm=None))
+        return {name: value for name, value in described.items() if name != "name"}
 
     def ctc_baseline(self) -> Self:
         """The same encoder, windows and training under a CTC head alone, with no suppression."""

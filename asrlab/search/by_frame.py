@@ -26,7 +26,7 @@ class ByFrame(Loop):
             self.frame += self.stride
             for beam in self.step(live, self.scorers, self.frame - 1, self.pruning):
                 self.keep(beam, self.frame - 1 + self.look_ahead)
-        if self.finished and self.scorers[1:]:
+        if self.finished and self.scorers[1:] and not self.goes_on:
             self._end_sentences()
 
     def _end_sentences(self) -> None:
@@ -40,16 +40,12 @@ class ByFrame(Loop):
 
 
 def by_frame(scorers: Weighted, pruning: Pruning, start: Hypothesis | None = None) -> Loop:
-    """`ByFrame`, or for CTC alone a compiled kernel that gives the same results."""
-    weight, acoustic = scorers[0]
-    if (
-        len(scorers) == 1
-        and weight == 1
-        and isinstance(acoustic, CtcPosteriors)
-        and pruning.beam
-        and not start
-    ):
+    """`ByFrame`, or for CTC alone or with an n-gram, a compiled kernel that gives the same results."""
+    (weight, acoustic), *others = scorers
+    if weight == 1 and isinstance(acoustic, CtcPosteriors) and pruning.beam and not start and len(others) < 2:
         from asrlab.search.ctc_kernel import CompiledCtc  # Numba takes a while to import
+        from asrlab.search.word_scorer import WordScorer
 
-        return CompiledCtc(acoustic, pruning)
+        if all(isinstance(scorer, WordScorer) for _, scorer in others):
+            return CompiledCtc(scorers, pruning)
     return ByFrame(scorers, pruning, start)

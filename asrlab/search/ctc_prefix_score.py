@@ -17,7 +17,7 @@ class CtcPrefixScorer(Scorer):
     still waiting for their next token, and those are forgotten.
     """
 
-    name = "ctc"
+    name, listens = "ctc", True
 
     def __init__(self, head: Callable[[Tensor], Tensor] | None = None, truncate: float = 0.0) -> None:
         self.posteriors, self.truncate = CtcPosteriors(head), truncate

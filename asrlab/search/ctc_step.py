@@ -14,8 +14,8 @@ from asrlab.search.scorer import FrameScorer, Opinions, Scores, Weighted
 from asrlab.stages import Frames
 
 NEVER = -math.inf
-# As in the paper, the other scorers judge up to ten beams of candidates, and CTC's own favourites
-# stay whatever they say, if within this share of the margin.
+# As in the paper, a decoder judges up to ten beams of candidates, and the favourites of CTC
+# and the language model stay whatever it says, if within this share of the margin.
 _CANDIDATE_BEAMS = 10
 _FAVOURITES = 0.6
 
@@ -50,7 +50,7 @@ class Candidate:
     token: int  # written at this frame after `source`, or 0
     blank: float
     label: float
-    local: float = 0.0  # what CTC alone makes of it
+    local: float = 0.0  # what CTC and any language model make of it
 
 
 def add(one: float, other: float) -> float:
@@ -85,20 +85,32 @@ def ctc_step(
 ) -> list[list[Hypothesis]]:
     """The beam of each utterance in `live`, one frame on."""
     (weight, acoustic), *others = scorers
+    readers = [(share, scorer) for share, scorer in others if not scorer.listens]
+    has_decoder, opinions = len(readers) < len(others), Opinions(readers, live, frame)
+    index = {id(one): number for number, one in enumerate(live)}
+
+    def local(one: Candidate) -> float:
+        total = (1 if has_decoder else weight) * add(one.blank, one.label)
+        for share, name, scores in opinions.said:
+            new = scores.values.item(index[id(one.source)], one.token) if one.token else 0.0
+            total += share * (one.source.scores.get(name, 0.0) + new)
+        return total + pruning.bonus * (len(one.source.tokens) + bool(one.token))
+
     posteriors, lists = acoustic.score(live, frame).values, []
-    room = pruning.beam and pruning.beam * (_CANDIDATE_BEAMS if others else 1)
+    room = pruning.beam and pruning.beam * (_CANDIDATE_BEAMS if has_decoder else 1)
     for _, part in by_row(live):
         candidates = ctc_candidates(live[part], posteriors[part.start].astype(float), pruning.margin)
         for one in candidates:
-            one.local = add(one.blank, one.label) + pruning.bonus * (len(one.source.tokens) + bool(one.token))
+            one.local = local(one)
         best, *rest = sorted(candidates, key=lambda one: -one.local)[:room]
         lists.append(
             [best, *(one for one in rest if one.local > NEVER and one.local >= best.local - pruning.margin)]
         )
 
-    parents = {id(one.source): one.source for candidates in lists for one in candidates if one.token}
-    opinions = Opinions(others if parents else [], list(parents.values()), frame)
-    index = {parent: number for number, parent in enumerate(parents)}
+    if has_decoder:
+        parents = {id(one.source): one.source for candidates in lists for one in candidates if one.token}
+        opinions = Opinions(others if parents else [], list(parents.values()), frame)
+        index = {parent: number for number, parent in enumerate(parents)}
 
     def hypothesis(one: Candidate) -> Hypothesis:
         grown = opinions.extend(index[id(one.source)], one.token, frame, 0.0) if one.token else one.source

@@ -25,6 +25,7 @@ class Hypothesis(NamedTuple):
     ] = ()  # the frame since whose arrival each token has stood in the best hypothesis
     row: int = 0  # its utterance in the batch
     states: Mapping[str, Any] = {}  # what each scorer returned for it without its last token
+    stops: tuple[int, ...] = ()  # the frame after each token, if it is not just the next
 
     @property
     def last(self) -> int:

@@ -34,6 +34,8 @@ class Loop:
         self.shown: list[_Shown] = []
         self.lengths: list[int] = []
         self.finished = False
+        self.wanted: int | None = None  # if only the first few hypotheses will be read
+        self.goes_on = False  # True if the last frame need not end the sentence
         self.watch: Callable[[list[Hypothesis]], None] | None = None  # is shown a beam after each step
 
     @torch.no_grad()
@@ -47,7 +49,9 @@ class Loop:
             self.beams = [[self.start._replace(row=row)] for row in range(len(self.lengths))]
             self.shown = [_Shown(-1, Hypothesis(), Hypothesis()) for _ in self.lengths]
         self.advance()
-        return [[self.stamped(one, self.lengths[one.row]) for one in beam] for beam in self.beams]
+        return [
+            [self.stamped(one, self.lengths[one.row]) for one in beam[: self.wanted]] for beam in self.beams
+        ]
 
     def hear(self, frames: Frames) -> None:
         if self.finished:

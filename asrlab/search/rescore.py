@@ -27,7 +27,10 @@ def rescore(
 class Rescored:
     """Streams the results of `first`, then rescores them when the audio ends (U2, Zhang 2020)."""
 
-    def __init__(self, first: Loop, scorers: Weighted, keep: float = 1.0) -> None:
+    wanted: int | None = None  # as in `Loop`, but the first pass gives all that it has
+    goes_on = False
+
+    def __init__(self, first: "Loop | Rescored", scorers: Weighted, keep: float = 1.0) -> None:
         self.first, self.scorers, self.keep = first, scorers, keep
 
     @torch.no_grad()
@@ -35,4 +38,5 @@ class Rescored:
         lists = self.first.push(frames)
         for _, scorer in self.scorers:
             scorer.hear(frames)
-        return rescore(lists, self.scorers, self.keep) if frames.last else lists
+        lists = rescore(lists, self.scorers, self.keep) if frames.last else lists
+        return [each[: self.wanted] for each in lists]

@@ -22,6 +22,7 @@ class Scorer:
     """A scorer serves one search of one batch. Hypotheses come to it grouped by utterance."""
 
     name: str
+    listens: bool = False  # whether what it says depends on the audio, as a language model's does not
     look_ahead: int = 0  # frames that it reads past the one it is asked about
 
     def hear(self, frames: Frames) -> None:
@@ -48,6 +49,7 @@ class Scorer:
 class FrameScorer(Scorer):
     """The acoustic model of a search that moves by frame. Its column 0 is the blank."""
 
+    listens = True
     topology: Literal["ctc", "rnnt", "rna"]
     stride: int = 1  # frames to a step
 

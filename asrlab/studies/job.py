@@ -5,14 +5,15 @@ import json
 import threading
 import time
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
-from asrlab.files import read_json, write_atomically
+from asrlab.files import hash_file, read_json, write_atomically
+from asrlab.models import load_lm
 from asrlab.presets import Preset, train
 from asrlab.settings import describe
 from asrlab.studies.data import Data
@@ -36,7 +37,10 @@ class Job:
 
     @cached_property
     def folder(self) -> Path:
-        return self.out / "runs" / f"{_hash(self.preset.training_settings())}-{self.data.key}-{self.seed}"
+        settings = self.preset.training_settings()
+        if self.preset.hmm and (file := self.preset.hmm.dictionary or self.data.corpus.dictionary):
+            settings["dictionary"] = hash_file(Path(file).expanduser()).hex()
+        return self.out / "runs" / f"{_hash(settings)}-{self.data.key}-{self.seed}"
 
     @cached_property
     def result_file(self) -> Path:
@@ -80,7 +84,12 @@ class Job:
 
 def config_hash(preset: Preset) -> str:
     """Of all that decides a run's scores, besides the data and the seed."""
-    return _hash([preset.training_settings(), describe(preset.search)])
+    search = preset.search
+    if search.lm is not None:  # a file's name does not say what is in it
+        search = replace(search, lm=load_lm(search.lm).fingerprint)
+    return _hash(
+        [preset.training_settings(), describe(search), *([describe(preset.lm)] if preset.lm else [])]
+    )
 
 
 def _hash(settings: Any) -> str:

@@ -21,8 +21,9 @@ def measure(model: Recogniser, corpus: Corpus) -> dict[str, Any]:
     dev, test = evaluate(model, corpus.dev), evaluate(model, corpus.test)
     sample = corpus.test[:: math.ceil(len(corpus.test) / _SAMPLED)]
     waves = [model.place(wave[: 15 * SAMPLE_RATE]) for _, wave in read_sounds([one.clip for one in sample])]
+    gaussians = model.hmm.mixtures.buffers() if model.hmm and model.hmm.mixtures else ()
     row = {
-        "params": sum(weight.numel() for weight in model.parameters()),
+        "params": sum(weight.numel() for weight in (*model.parameters(), *gaussians)),
         "wer": float(test.wer),
         "cer": float(test.cer),
         "device": model.card["device"],

@@ -123,6 +123,8 @@ class Study:
 
 def crippled(preset: Preset) -> Preset:
     """The same system on one narrow layer. A study that cannot tell this apart shows nothing."""
+    if preset.hmm and not preset.hmm.network:
+        return replace(preset, hmm=replace(preset.hmm, states=None, gaussians=1))
     windows = (one[:1] if isinstance(one, Sequence) else one for one in preset.recipe.batching.contexts)
     width = 32 if preset.encoder.width > 32 else 8
     return preset.with_encoder(layers=1, width=width, heads=2, halve_before=()).under(*windows)

@@ -7,7 +7,15 @@ from asrlab.training.objective import Augmentation, Objective, twice
 from asrlab.training.optimisers import Muon, make_optimisers
 from asrlab.training.progress_bar import ProgressBar
 from asrlab.training.state import Progress
-from asrlab.training.terms import Encoded, attention_term, consistency_term, ctc_term, transducer_term
+from asrlab.training.terms import (
+    Encoded,
+    attention_term,
+    consistency_term,
+    crf_term,
+    ctc_term,
+    state_term,
+    transducer_term,
+)
 
 __all__ = [
     "Augmentation",
@@ -24,9 +32,11 @@ __all__ = [
     "ProgressBar",
     "attention_term",
     "consistency_term",
+    "crf_term",
     "ctc_term",
     "fit",
     "make_optimisers",
+    "state_term",
     "transducer_term",
     "twice",
 ]

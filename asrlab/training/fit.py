@@ -30,6 +30,7 @@ class Plan:
     warm_up: float = 0.1  # as a share of the steps
     state_file: Path | None = None
     save_seconds: float = 30.0
+    graphs: bool = True  # False if a step has work on the host, which a CUDA graph would not replay
 
     def rate(self, step: int) -> float:
         """The share of the peak learning rate: a straight line up, then one down to zero."""
@@ -63,7 +64,7 @@ def fit(
         raise ValueError(f"{plan.state_file}: the processes must all see the same folder")
     step, callbacks = Step(model, objective, optimisers), callbacks if rank() == 0 else ()
     can_record = device.type == "cuda" and all(isinstance(group["lr"], Tensor) for group, _ in groups)
-    run = Graphed(step) if can_record and process_count() == 1 else step
+    run = Graphed(step) if can_record and plan.graphs and process_count() == 1 else step
     began, saved = time.monotonic() - progress.seconds, time.monotonic()
 
     for callback in callbacks:

@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from asrlab.graphs import CtcCrf
 from asrlab.losses import ctc_loss, first_emissions, joiner_loss, rnnt_loss
 from asrlab.models import Recogniser
 from asrlab.models.decoder import Memory, after_start, triggered_mask
@@ -52,6 +53,23 @@ class Encoded:
 
 def ctc_term(encoded: Encoded) -> Tensor:
     return ctc_loss(encoded.logits, *encoded.transcripts, reduction="none")
+
+
+def crf_term(encoded: Encoded, loss: CtcCrf) -> Tensor:
+    return loss(encoded.logits, *encoded.transcripts)
+
+
+def state_term(encoded: Encoded) -> Tensor:
+    """A hybrid's cross-entropy. The targets are an HMM's state for each 10 ms, before any change of speed."""
+    hmm, batch, lengths = encoded.model.hmm, encoded.batch, encoded.frames.lengths[:, None]
+    assert hmm is not None
+    middles = torch.arange(encoded.real.shape[1], device=lengths.device) + 0.5
+    places = (middles * batch.target_lengths[:, None] / lengths.clamp(min=1)).long()
+    states = batch.targets.gather(1, places.clamp(max=batch.targets.shape[1] - 1))
+    losses = F.cross_entropy(
+        hmm.classify(encoded.frames.values).flatten(0, 1), states.flatten(), reduction="none"
+    )
+    return losses.view_as(states).where(encoded.real, 0).sum(1).where(batch.target_lengths > 0, torch.inf)
 
 
 def consistency_term(encoded: Encoded) -> Tensor:
