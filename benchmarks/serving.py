@@ -21,11 +21,14 @@ if __name__ == "__main__":
     }
     models = {name: Recogniser(one.model_config(english.tokens)).to(device) for name, one in systems.items()}
     print(f"{device_name(device)}; chunk=8, left=64")
-    for name, model in ({"english": english} | models).items():
+    runs = {"english": (english, None), "english, greedy": (english, "greedy")}
+    for name, (model, search) in (runs | {name: (model, None) for name, model in models.items()}).items():
         torch.set_num_threads(1)
-        apart = capacity(model, batched=False, rounds=20).streams * (cores if device.type == "cpu" else 1)
+        apart = capacity(model, search=search, batched=False, rounds=20).streams * (
+            cores if device.type == "cpu" else 1
+        )
         torch.set_num_threads(cores)
-        batched = capacity(model, rounds=20)
+        batched = capacity(model, search=search, rounds=20)
         print(
             f"{name}: {apart} one at a time, {batched.streams / apart:.1f}x in a batch:\n{batched}",
             flush=True,

@@ -35,6 +35,8 @@ MOVES = [
     ("views.SuppressionViewer()", "gamma", "the model runs again"),
     ("views.BlockBuilder()", "kernel", "another encoder"),
     ("views.BeamStepper()", "step", "another step"),
+    ("views.TokenStepper()", "beam", "a search"),
+    ("views.LmWeigher()", "bonus", "another ranking"),
     ("views.StreamingWindow(None, minute)", "chunk", "the model runs on 60 s"),
     ("views.AttentionExplorer(None, minute)", "head", "another head of 60 s"),
 ]

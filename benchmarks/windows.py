@@ -1,4 +1,4 @@
-"""A model's test errors under several windows, as a Markdown table.
+"""A model's test WER / CER under several windows, greedily and by its default search, as a Markdown table.
 
 python benchmarks/windows.py [MODEL]
 """
@@ -21,12 +21,14 @@ CORPORA = ("libri-11h", "an4", "starter")
 
 if __name__ == "__main__":
     model = asrlab.load(*sys.argv[1:2])
-    print("| Window | Look-ahead, mean / worst (ms) |", *(f"`{name}` WER / CER |" for name in CORPORA))
-    print("|---|" + "--:|" * (1 + len(CORPORA)))
+    columns = [(corpus, search) for corpus in CORPORA for search in ("greedy", None)]
+    names = (f"`{corpus}`, {search} |" if search else "default |" for corpus, search in columns)
+    print("| Window | Look-ahead, mean / worst (ms) |", *names)
+    print("|---|" + "--:|" * (1 + len(columns)))
     for name, context in WINDOWS.items():
         wait, scores = (
             model.look_ahead(context),
-            [asrlab.evaluate(model, corpus, context) for corpus in CORPORA],
+            [asrlab.evaluate(model, corpus, context, search) for corpus, search in columns],
         )
         rates = (f"{100 * float(each.wer):.1f} / {100 * float(each.cer):.1f} |" for each in scores)
         print(

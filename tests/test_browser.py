@@ -24,6 +24,8 @@ WIDGETS = {
     "SuppressionViewer()": "gamma",
     "BlockBuilder()": "convolution",
     "BeamStepper()": "step",
+    "TokenStepper()": "frame",
+    "LmWeigher()": "bonus",
     "MaskView()": "chunk",
     "StudyViewer('conformer-parts', 'windows')": "study",
 }

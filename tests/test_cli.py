@@ -38,7 +38,15 @@ def test_a_first_transcript_imports_no_heavy_library(run_python, starter):
     code = "import sys, asrlab; asrlab.load().transcribe(sys.argv[1]); print(*sys.modules)"
     modules = set(run_python("-c", code, starter.dev[0].audio).stdout.split())
     assert "torch" in modules
-    assert not modules & {"torchaudio", "librosa", "numba", "matplotlib", "pooch", "scipy", "torch._dynamo"}
+    assert not modules & {
+        "torchaudio",
+        "librosa",
+        "pandas",
+        "matplotlib",
+        "pooch",
+        "kaldifst",
+        "torch._dynamo",
+    }
 
 
 def test_transcribe_as_json_under_a_window(asrlab_command, starter):

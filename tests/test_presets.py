@@ -15,8 +15,9 @@ from asrlab.models.searches import methods
 from asrlab.models.timing import triggered_delay_ms
 from asrlab.presets import PRESETS, Run, preset, train_together
 
-NAMES = [name for name in PRESETS if name != "english"]
-OFFLINE = {"conformer-ctc", "speech-transformer", "hybrid", "was", "conformer-transducer"}
+# Those with a language model of their own are in test_classical.py.
+NAMES = [name for name in PRESETS if name != "english" and not preset(name).lm]
+OFFLINE = {"conformer-ctc", "small-ctc", "speech-transformer", "hybrid", "was", "conformer-transducer"}
 LETTERS = Characters(tuple(" abcdefghijklmnopqrstuvwxyz'"))
 
 
@@ -98,7 +99,7 @@ def test_a_paper_size_has_about_the_papers_parameters(name, millions):
 @pytest.mark.parametrize("name", NAMES)
 def test_every_paper_size_builds_and_streams_as_its_classroom_size_does(name):
     sizes = [Recogniser.empty(each.model_config(LETTERS)) for each in PRESETS[name].values()]
-    assert [model.streams() for model in sizes] == [name not in OFFLINE] * 2
+    assert [model.streams() for model in sizes] == [name not in OFFLINE] * len(sizes)
 
 
 def test_triggered_attention_states_its_delay_both_ways():

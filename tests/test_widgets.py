@@ -28,11 +28,12 @@ from asrlab.views.widgets.scene import Box, Image, Panel, Prose, is_shown
 load = cache(lambda name: asrlab.load(name, "cpu"))
 LISTENING = [
     views.AttentionExplorer, views.StreamingWindow, views.StreamPlayer, views.AlignmentViewer,
-    views.TriggerViewer, views.SuppressionViewer, views.BeamStepper,
+    views.TriggerViewer, views.SuppressionViewer, views.BeamStepper, views.TokenStepper, views.LmWeigher,
 ]  # fmt: skip
 REFUSED = {
     views.StreamPlayer: {"speech-transformer"},
     views.AlignmentViewer: {"speech-transformer"},
+    views.TokenStepper: {"speech-transformer", "conformer-transducer"},
     views.TriggerViewer: {"english", "was", "speech-transformer", "conformer-transducer"},
 }
 
@@ -58,7 +59,7 @@ def prose(widget):
 def test_any_model_shows_or_is_refused_and_every_control_works_at_both_ends(widget, name, starter):
     wave = asrlab.load_audio(starter.dev[1].audio)[:20_000]
     if name in REFUSED.get(widget, ()):
-        with pytest.raises(ValueError, match="decoder"):
+        with pytest.raises(ValueError, match=r"decoder|CTC head"):
             widget(load(name), wave)
         return
     view = widget(load(name), wave)
@@ -231,3 +232,25 @@ def test_memory_is_flat_over_moves_and_reruns(english, monkeypatch):
             sizes.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
     assert sizes[1] - sizes[0] < 100_000
+
+
+def test_tokens_step_through_the_graph_to_the_sentence_that_was_said():
+    view = views.TokenStepper(sentences="the plane | the train | a train")
+    assert "the best whole sentence is “the train”" in prose(view)
+    for view.beam in (1, 3):
+        tokens = [box for box in marks(view, "TLG", Box, time=1e9) if box.legend.startswith("a token")]
+        assert len(tokens) == view.beam
+    playing = [box for box in marks(view, "TLG", Box, time=0) if box.legend.startswith("a token")]
+    assert [box.x[0] < 0 for box in playing] == [True]  # the start
+    view.beam, view.sentences = 1, "the train was late again so"
+    assert "no path survives the beam" in prose(view)
+    view.sentences = "naïve"
+    assert "'ï'" in view.message
+
+
+def test_the_list_reorders_with_the_weight(english):
+    view, lm = views.LmWeigher(), asrlab.load_lm("english")
+    assert view.ranking[0] == english.transcribe(view.clip.wave, search=asrlab.Search("prefix", 24)).text
+    before = view.ranking
+    view.weight = 1.0
+    assert sorted(view.ranking) == sorted(before) and lm.score(view.ranking[0]) > lm.score(before[0])

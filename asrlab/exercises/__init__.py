@@ -2,11 +2,15 @@
 
 from typing import Any
 
-from asrlab.exercises import attention, foundations, practice, streaming
+from asrlab.exercises import attention, classical, foundations, practice, streaming
 from asrlab.exercises.kinds import Function, Value, Verdict
 
 EXERCISES: dict[str, Value | Function] = (
-    foundations.EXERCISES | attention.EXERCISES | streaming.EXERCISES | practice.EXERCISES
+    foundations.EXERCISES
+    | attention.EXERCISES
+    | streaming.EXERCISES
+    | practice.EXERCISES
+    | classical.EXERCISES
 )
 
 

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from asrlab.corpora import normalise, split_words
+from asrlab.corpora import Characters, Subwords, normalise, split_words
 from asrlab.corpora.files import numbered_lines
+from asrlab.corpora.text import stands_alone
 
 SILENCE = "<sil>"
 _VARIANT = re.compile(r"\(\d+\)$")
@@ -48,6 +49,13 @@ class Lexicon:
     def spelled(cls, words: Iterable[str]) -> Self:
         """Each word is its letters."""
         return cls.of((word, *word) for word in words)
+
+    @classmethod
+    def for_ctc(cls, tokens: Characters | Subwords, words: Iterable[str]) -> Self:
+        """Each word is its tokens, and the units are a CTC head's classes."""
+        ways = {word: [tuple(tokens.symbols[token - 1] for token in tokens.encode(word))] for word in words}
+        gap = " " if " " in tokens.symbols else None
+        return cls(tokens.symbols, ways, gap, bool(gap) and not any(map(stands_alone, tokens.symbols)))
 
     @classmethod
     def read(cls, path: str | os.PathLike[str]) -> Self:

@@ -99,8 +99,13 @@ class NGram:
     def spelled(self) -> dict[str, int]:
         """The words as transcripts spell them. Of two that come out alike, the likelier stands for both."""
         ranked = (3 + self.scores[4 : len(self.vocabulary) + 1].argsort(kind="stable")).tolist()
-        found = {normalise(self.vocabulary[index]): index for index in ranked}
-        return {word: index for word, index in found.items() if len(split_words(word)) == 1}
+        found = {}
+        for index in ranked:
+            word = self.vocabulary[index]
+            is_plain = word.isascii() and word.isalpha()  # most are, and this runs before a first transcript
+            if is_plain or len(split_words(word := normalise(word))) == 1:
+                found[word.lower()] = index
+        return found
 
     @cached_property
     def keys(self) -> Array:

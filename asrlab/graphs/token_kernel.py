@@ -1,6 +1,6 @@
 """One frame of token passing, in Numba. `decoder.py` owns the tables."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -103,7 +103,7 @@ def _slot(slots: Array, tokens: Array, first: int, state: int, history: int) -> 
 
 
 @lookup
-def _read(grammar: Arcs, state: int, word: int) -> tuple[int, float, int, float]:
+def _read(grammar: Arcs, state: int, word: int) -> tuple[int, Any, int, Any]:
     """The target and cost of the arc for `word`, then those of the back-off arc. −1 if there is none."""
     labels, costs, firsts = grammar
     arc, back = (

@@ -49,7 +49,7 @@ class ModelConfig:
     def searching(self, asked: Search | str | None) -> Search:
         """The search to run: the one asked for, or the default with another method, or the default."""
         search = self.search.by(asked) if isinstance(asked, str) else asked or self.search
-        if search.method not in methods(self):
+        if search.method not in methods(self) and not (search.method == "graph" and self.ctc):
             raise ValueError(
                 f"this model's heads allow the search {' or '.join(methods(self))}, not {search.method}"
             )

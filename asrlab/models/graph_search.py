@@ -10,7 +10,6 @@ import torch
 from torch import Tensor
 
 from asrlab.corpora import Characters, Subwords, join_words
-from asrlab.corpora.text import stands_alone
 from asrlab.graphs import (
     CtcUnits,
     Lexicon,
@@ -104,7 +103,7 @@ def network_for(
     """Compiling takes a while, so the last few are kept."""
     alphabet = set(tokens.symbols)
     words = dict.fromkeys(word for word in lm.spelled if alphabet.issuperset(word))
-    lexicon = head.lexicon(words) if isinstance(head, HmmHead) else _spelled_in(tokens, words)
+    lexicon = head.lexicon(words) if isinstance(head, HmmHead) else Lexicon.for_ctc(tokens, words)
     try:
         lexicon.require(lm.spelled)
     except ValueError as error:
@@ -127,12 +126,6 @@ def forced_words(model: "Recogniser", frames: Tensor, words: Sequence[str]) -> H
         )
     found = _lettered(model, words, model.hmm.word_frames(occupancy.argmax(1), words, lexicon))
     return found._replace(available=found.frames)
-
-
-def _spelled_in(tokens: Characters | Subwords, words: Iterable[str]) -> Lexicon:
-    spellings = {word: [tuple(tokens.symbols[token - 1] for token in tokens.encode(word))] for word in words}
-    gap = " " if " " in tokens.symbols else None
-    return Lexicon(tokens.symbols, spellings, gap, bool(gap) and not any(map(stands_alone, tokens.symbols)))
 
 
 def _lettered(model: "Recogniser", words: Sequence[str], spans: Iterable[range]) -> Hypothesis:

@@ -50,7 +50,7 @@ def search_all(
 
 
 def segments_of(
-    model: "Recogniser", waves: Sequence[Tensor], context: Window, search: Search, wanted: int | None
+    model: "Recogniser", waves: Sequence[Tensor], context: Window, search: Search, wanted: int | None = None
 ) -> list[list[Segment]]:
     """Each recording's segments. Under a window that streams, they are the ones a stream would find."""
     found: list[list[Segment]] = [[] for _ in waves]

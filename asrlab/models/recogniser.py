@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from copy import deepcopy
+from copy import copy, deepcopy
 from dataclasses import replace
 from typing import Any, Self
 
@@ -84,6 +84,12 @@ class Recogniser(nn.Module):
         for part in twin.modules():
             if isinstance(part, SelfAttention):
                 part.suppression = gamma
+        return twin
+
+    def with_search(self, search: Search | str) -> Self:
+        """This model with another default search. The two share their weights."""
+        twin = copy(self)
+        twin.config = replace(self.config, search=self.config.searching(search))
         return twin
 
     def transcribe(

@@ -102,7 +102,7 @@ class Search:
 
 
 def methods(config: "ModelConfig") -> list[Method]:
-    """The methods that a model has the heads for."""
+    """The methods that a model has the heads for. Any CTC head can also take graph, if given an n-gram."""
     both = config.ctc and config.decoder is not None
     possible = {
         "attention": config.decoder is not None,
@@ -110,7 +110,7 @@ def methods(config: "ModelConfig") -> list[Method]:
         "triggered": both and config.decoder is not None and config.decoder.attention == "triggered",
         "rescore": both,
         "transducer": config.transducer is not None,
-        "graph": config.ctc or config.hmm is not None,
+        "graph": config.hmm is not None or (config.ctc and config.search.method == "graph"),
     }
     return [method for method in get_args(Method) if possible.get(method, config.ctc)]
 

@@ -73,7 +73,8 @@ class HmmTrainer:
         self.features = [encoder.encode_features(sound, Context()).values[0].half() for sound in sounds]
         sums = sum((moments(each.double()).sum(0) for each in self.features), torch.zeros(()))
         mean, square = (sums[1:] / sums[0]).float().chunk(2)
-        self.floor = (_FLOOR * (square - mean**2)).clamp(min=1e-6)
+        self.mixtures.means[:], self.mixtures.variances[:] = mean, (square - mean**2).clamp(min=1e-4)
+        self.floor = _FLOOR * self.mixtures.variances[0, 0]
 
     def train(
         self, passes: int | None, seed: int, file: Path | None, callbacks: Sequence[Callback]

@@ -5,49 +5,36 @@ import time
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import asdict, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
-from torch import Tensor
 
 from asrlab.audio import HOP
 from asrlab.corpora import Characters, Source, Subwords, load_corpus, normalise
 from asrlab.devices import choose_device, device_name
-from asrlab.graphs import CtcCrf, label_model
 from asrlab.models import ModelConfig, Recogniser, load, save, tune
 from asrlab.models.timing import measure_lag
 from asrlab.presets import catalogue
 from asrlab.presets.folder import HMM_STATE_FILE, STATE_FILE, check_settings, claim
 from asrlab.presets.hmm_training import HmmTrainer, find_lexicon
 from asrlab.presets.language import train_lm
+from asrlab.presets.objectives import layer_weights, objective_for
 from asrlab.presets.transfer import fine_tuning, hash_weights, inherit
-from asrlab.presets.values import Preset, Recipe
+from asrlab.presets.values import Preset
 from asrlab.training import (
     Batches,
     Callback,
     Examples,
-    Objective,
     Plan,
     Progress,
     ProgressBar,
-    attention_term,
-    consistency_term,
-    crf_term,
-    ctc_term,
     fit,
     make_optimisers,
-    state_term,
-    transducer_term,
-    twice,
 )
 from asrlab.training.examples import fingerprint
 from asrlab.training.features import remove_features
-from asrlab.training.objective import Term, Transform
 from asrlab.training.processes import join_processes, process_count, rank, wait_for_all
-
-_CTC_BESIDE_CRF = 0.1
 
 
 def train(
@@ -123,11 +110,11 @@ def train(
         keeper = _Keeper(model.to(device), card, written)
         if preset.encoder.block:  # Gaussians have no network under them
             keeper.seconds_before = progress.seconds if lexicon else 0
-            for_muon = _layer_weights(model) if recipe.optimiser == "muon" else []
+            for_muon = layer_weights(model) if recipe.optimiser == "muon" else []
             progress = fit(
                 model,
                 Batches(examples, recipe.batching, seed, device),
-                _objective(model, recipe, examples),
+                objective_for(model, recipe, examples),
                 make_optimisers(model, for_muon, recipe.rate, recipe.weight_decay),
                 Plan(
                     recipe.steps, seed, recipe.warm_up, folder and folder / STATE_FILE, graphs=not recipe.crf
@@ -170,40 +157,6 @@ def _new_model(config: ModelConfig, preset: Preset, examples: Examples, seed: in
     if preset.encoder.statistics == "fixed":
         model.encoder.standardise.load_state_dict({"mean": examples.mean, "deviation": examples.deviation})
     return model
-
-
-def _layer_weights(model: Recogniser) -> list[Tensor]:
-    stacks = [model.decoder, model.transducer and model.transducer.predictor]
-    return [
-        *model.encoder.blocks.parameters(),
-        *(weight for stack in stacks if stack for weight in stack.matrices()),
-    ]
-
-
-def _objective(model: Recogniser, recipe: Recipe, examples: Examples) -> Objective:
-    rest, dropout = 1 - recipe.ctc, recipe.label_dropout
-    attention = partial(
-        attention_term,
-        smoothing=recipe.smoothing,
-        neighbours=recipe.neighbours,
-        label_dropout=dropout,
-        guidance=recipe.guidance,
-    )
-    terms: dict[str, tuple[float, Term]] = {
-        "ctc": (recipe.ctc, ctc_term),
-        "attention": (rest if model.decoder else 0, attention),
-        "transducer": (rest if model.transducer else 0, partial(transducer_term, label_dropout=dropout)),
-        "consistency": (recipe.consistency, consistency_term),
-    }
-    if recipe.crf:
-        loss = CtcCrf(label_model(examples.labels, recipe.crf), len(model.tokens))
-        terms |= {"ctc": (_CTC_BESIDE_CRF, ctc_term), "crf": (1.0, partial(crf_term, loss=loss))}
-    if model.hmm:
-        terms = {"states": (1.0, state_term)}
-    transforms: list[Transform] = [twice] if recipe.consistency else []
-    return Objective(
-        model, [*transforms, recipe.augmentation], {name: term for name, term in terms.items() if term[0]}
-    )
 
 
 class _Keeper:

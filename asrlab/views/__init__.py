@@ -19,10 +19,12 @@ from asrlab.views.widgets.alignment_viewer import AlignmentViewer
 from asrlab.views.widgets.attention_explorer import AttentionExplorer
 from asrlab.views.widgets.beam_stepper import BeamStepper
 from asrlab.views.widgets.block_builder import BlockBuilder
+from asrlab.views.widgets.lm_weigher import LmWeigher
 from asrlab.views.widgets.stream_player import StreamPlayer
 from asrlab.views.widgets.streaming_window import StreamingWindow
 from asrlab.views.widgets.study_viewer import StudyViewer
 from asrlab.views.widgets.suppression_viewer import SuppressionViewer
+from asrlab.views.widgets.token_stepper import TokenStepper
 from asrlab.views.widgets.trigger_viewer import TriggerViewer
 from asrlab.views.widgets.windows import MaskView
 
@@ -31,12 +33,14 @@ __all__ = [
     "AttentionExplorer",
     "BeamStepper",
     "BlockBuilder",
+    "LmWeigher",
     "LossCurve",
     "MaskView",
     "StreamPlayer",
     "StreamingWindow",
     "StudyViewer",
     "SuppressionViewer",
+    "TokenStepper",
     "TriggerViewer",
     "play",
     "plot_attention",

@@ -19,7 +19,8 @@ def plot_losses(progress: Progress) -> Picture:
         axes.plot(
             [row["step"] for row in progress.history], [row[name] for row in progress.history], label=name
         )
-    axes.set(xlabel="step", ylabel="loss (nats per frame)", xlim=(0, progress.steps), ylim=(0, None))
+    axes.set(xlabel="step", ylabel="loss (nats per frame)", xlim=(0, progress.steps))
+    axes.set_ylim(min(0, axes.get_ylim()[0]), None)  # a density's loss can be negative
     if names:
         axes.legend(frameon=False)
     return figure

@@ -30,7 +30,12 @@ def study_scene(results: Results) -> list[Panel | Prose]:
         return [*heading, *notes]
     if sources := [source for source in dict.fromkeys(results.table.source) if source]:
         notes.append(Prose(f"Paper: {'; then '.join(sources)}. Compare the shapes, not the heights."))
-    extras = [*_against_delay(results), *_other_measures(results), *_suppression(results)]
+    extras = [
+        *_against_delay(results),
+        *_against_time(results),
+        *_other_measures(results),
+        *_suppression(results),
+    ]
     return [*heading, *_rows(results), *extras, *_verdicts(results), *notes]
 
 
@@ -110,9 +115,40 @@ def _against_delay(results: Results) -> Iterator[Panel]:
         yield Panel(title, x, _axis(label, runs.rate), marks, 6, 215)
 
 
+def _against_time(results: Results) -> Iterator[Panel | Prose]:
+    """Where a claim is about decoding time. Names would overlap, so each variant has a number."""
+    table = results.table[(results.table.variant != CONTROL) & (results.table.status != "failed")]
+    if table.empty or not any(claim.measure == "rtf" for claim in results.claims):
+        return
+    runs = pd.DataFrame({"time": np.log10(3600 * table.rtf), "rate": 100 * table[results.metric]})
+    means = runs.groupby(table.variant, sort=False).mean()
+    x, y = _axis("", runs.time), _axis(f"test {results.metric.upper()} (%)", runs.rate)
+    ticks = [(math.log10(n * 10**e), f"{n * 10**e:g}") for e in range(-2, 6) for n in (1, 2, 3, 5, 7)]
+    x = Axis(
+        "seconds to decode an hour", x.start, x.stop, [one for one in ticks if x.start <= one[0] <= x.stop]
+    )
+    across, up = 0.01 * (x.stop - x.start), 0.04 * (y.stop - y.start)
+    boxes = [
+        Box(
+            (time - across, time + across),
+            (rate - up, rate + up),
+            str(number),
+            0.6,
+            colour=ORANGE,
+            legend="mean",
+        )
+        for number, (time, rate) in enumerate(means.itertuples(index=False), start=1)
+    ]
+    seeds = _points(list(runs.itertuples(index=False)), "rings", BLUE, "a seed", 2)
+    yield Panel("Error against time", x, y, [*seeds, *boxes], 12, 260)
+    yield Prose("; ".join(f"{number}: {name}" for number, name in enumerate(means.index, start=1)))
+
+
 def _other_measures(results: Results) -> Iterator[Panel]:
     """Each column that a claim compares in place of the error rate."""
     for column in dict.fromkeys(one.measure for one in results.claims if isinstance(one.measure, str)):
+        if column == "rtf":
+            continue
         runs = [(run[column], row) for row, own in enumerate(results.runs.values()) for run in own.values()]
         x = _axis(
             column.replace("_", " ").replace("rtf", "real-time factor"), [0, *(value for value, _ in runs)]

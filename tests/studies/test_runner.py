@@ -141,4 +141,8 @@ def test_a_study_builds_at_its_papers_size(name):
         return sum(weight.numel() for weight in model.parameters())
 
     for large, small in zip(study(name, "paper").rows, study(name).rows, strict=True):
-        assert large.name == small.name and (size(large) > 15 * size(small) or large.name == CONTROL)
+        assert large.name == small.name
+        if large.preset.hmm:  # its size is known only once it has been trained
+            assert (large.preset.hmm.states or 0) >= 10 * (small.preset.hmm.states or 0)
+        else:
+            assert size(large) > 15 * size(small) or large.name == CONTROL

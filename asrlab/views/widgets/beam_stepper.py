@@ -30,7 +30,7 @@ class BeamStepper(Listening):
         self, model: Recogniser | str | None = None, audio: Audio | None = None, search: str | None = None
     ) -> None:
         super().__init__(model, audio, None)
-        self.search = self.model.config.searching(search).with_a_beam().method
+        self.search = self.model.config.searching(search).with_a_beam().method.replace("graph", "prefix")
         self.step = len(self._steps()) // 3
         self.start()
 
@@ -42,7 +42,11 @@ class BeamStepper(Listening):
         )
         ends = {0: "the start", len(steps) - 1: "the final ranking"}
         return [
-            menu("search", "Search", [method for method in methods(self.model.config) if method != "greedy"]),
+            menu(
+                "search",
+                "Search",
+                [method for method in methods(self.model.config) if method not in ("greedy", "graph")],
+            ),
             self.slider("beam", "Beam", [1, 2, 3, 4, 6, 8, 12]),
             self.slider("step", "Step", range(len(steps)), lambda n: ends.get(n, f"{unit} {n}")),
             self._tree(steps, unit),
@@ -132,6 +136,7 @@ class BeamStepper(Listening):
             self.search, f"{search.ctc:.2g} × ctc + {1 - search.ctc:.2g} × attention"
         )
         bonus = f" + {search.bonus:g} for each token" if search.bonus else ""
+        bonus = f" + {search.lm_weight:g} × lm" * (search.lm is not None) + bonus
         if self.search == "rescore":
             return f"score = ctc{bonus}, until the final ranking weighs it as {terms}"
         by_label = self.search in ("attention", "joint") and search.length_penalty

@@ -42,6 +42,8 @@ class StreamPlayer(Listening):
     ) -> None:
         self._spoken: str | None = None  # into the microphone, while it is open
         super().__init__(model, audio, None)
+        if self.model.config.search.method == "prefix":  # CTC's own spikes show the delay, and need no replay
+            self.model = self.model.with_search("greedy")
         window = self.model.stream(context).context
         if not isinstance(window, Context):
             raise ValueError("this widget takes one window for all layers")

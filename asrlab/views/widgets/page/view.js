@@ -87,7 +87,7 @@ function render({ model, el }) {
   const bar = make("div", { className: "asrlab-controls" });
   const body = make("div", { className: "asrlab-scene" });
   const message = make("p", { className: "asrlab-message tex2jax_ignore", role: "alert" });
-  const follows = (item) => item.timed?.length || item.x?.time;
+  const follows = (item) => item.timed?.length || item.x?.time || item.marks?.some((mark) => mark.when.time);
   const sound = model.get("_audio") && makeSound(model, () => paint(follows));
   const [controls, parts] = [new Map(), []];
   el.classList.add("asrlab-view");
