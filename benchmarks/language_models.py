@@ -29,6 +29,7 @@ from asrlab.stages import Frames
 
 Decode = Callable[[Tensor], str]
 BEAM, MARGIN = 50, 10.0
+WEIGHTS, BONUSES = (0.3, 0.45, 0.6, 0.8), (-2.0, -1.0, 0.0, 1.5, 3.0)
 MODEL, LM = asrlab.load(device="cpu"), asrlab.load_lm("english")
 
 
@@ -74,7 +75,7 @@ def flashlight(arpa: Path) -> Callable[[float, float], Decode]:
         # Its language model scores are to base 10. Its words end in a space, so one more frame supplies that.
         weights = weight * math.log(10), bonus, -math.inf, 0
         options = peer.LexiconDecoderOptions(
-            BEAM, classes, 2.5 * MARGIN, *weights, False, peer.CriterionType.CTC
+            BEAM, classes, 2.5 * MARGIN, *weights, True, peer.CriterionType.CTC
         )
         decoder = peer.LexiconDecoder(options, trie, lm, space, 0, 0, [], False)
         closing = torch.where(torch.arange(classes) == space, 0.0, -30.0)[None]
@@ -111,7 +112,7 @@ if __name__ == "__main__":
     torch.set_num_threads(1)
     torch.set_grad_enabled(False)
     corpus, default = asrlab.load_corpus("libri-11h"), MODEL.config.search
-    dev, test, graph = Part(corpus.dev[::2]), Part(corpus.test), default.by("graph")
+    dev, test, graph = Part(corpus.dev[::3]), Part(corpus.test), default.by("graph")
     test.report("no language model", ours(default.with_lm(None)))
     for beam in (16, BEAM, 200):
         test.report(f"fusion, beam {beam}", ours(replace(default, beam=beam)))
@@ -126,7 +127,7 @@ if __name__ == "__main__":
         }
     for name, weighed in others.items():
         began = time.perf_counter()
-        weighed(1, 0)(dev.clips[0])
+        weighed(1.0, 0.0)(dev.clips[0])
         print(f"{name}: ready in {time.perf_counter() - began:.1f} s")
-        best = min(product((0.4, 0.6, 0.8, 1.0), (-2, 0, 2)), key=lambda pair: dev.wer(weighed(*pair)))
+        best = min(product(WEIGHTS, BONUSES), key=lambda pair: dev.wer(weighed(*pair)))
         test.report(f"{name}, weight and bonus {best}", weighed(*best))

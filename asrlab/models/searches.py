@@ -133,7 +133,9 @@ def start_search(
         return GraphSearch(model, lm, search.lm_weight, pruning, static=search.route == "compiled")
     weighted = [(search.lm_weight, lm.scorer(model.tokens))] if lm else []
     if weighted and search.route == "rescore":
-        return Rescored(_by_scorers(model, search, pruning, [], start), weighted)
+        # The bonus offsets the language model, so the first pass has neither.
+        first = _by_scorers(model, search, replace(pruning, bonus=0), [], start)
+        return Rescored(first, weighted, bonus=search.bonus)
     return _by_scorers(model, search, pruning, weighted, start)
 
 

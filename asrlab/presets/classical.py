@@ -8,8 +8,8 @@ from asrlab.presets.ctc_models import SMALL_CTC
 from asrlab.presets.values import HmmRecipe, LmRecipe, Preset, Recipe
 from asrlab.training import Batching
 
-# Neighbouring frames are far from independent, so Gaussians overstate their evidence about tenfold.
-_ON_HCLG = Search("graph", 2000, margin=160, lm_weight=12, route="compiled")
+# Neighbouring frames are far from independent, so Gaussians overstate their evidence many times over.
+_ON_HCLG = Search("graph", 2000, margin=200, lm_weight=16, route="compiled")
 ON_TLG = Search("graph", 1000, margin=16, lm_weight=0.7, route="compiled")
 
 MONOPHONE = Preset(

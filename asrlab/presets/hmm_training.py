@@ -93,7 +93,7 @@ class HmmTrainer:
             # At a flat start all paths tie, so even Viterbi training begins by sharing the frames out.
             found = expect(self.mixtures, self._utterances(), viterbi=self.recipe.viterbi and step > 0)
             self.mixtures.update(found.counts, self.floor)
-            self.frames, row = found.counts.frames, {"step": step + 1, "nats": -found.log_likelihood}
+            self.frames, row = found.counts.frames, {"step": step + 1, "gaussians": -found.log_likelihood}
             progress = Progress(
                 step + 1, len(plan), time.monotonic() - began, found.skipped, (*progress.history, row)
             )
