@@ -97,10 +97,8 @@ def pruned(shape: Shape, device: str) -> tuple[Step, Step]:
     """A band of 5, with its cheap joiner, against our own exact loss."""
     size, frames, length, classes = shape
     sides = [torch.randn(size, n, HIDDEN, device=device).requires_grad_() for n in (frames, length + 1)]
-    layers, rest = (
-        nn.ModuleList(nn.Linear(HIDDEN, classes, device=device) for _ in range(3)),
-        batch(shape, device),
-    )
+    layers = nn.ModuleList(nn.Linear(HIDDEN, classes, device=device) for _ in range(3))
+    rest = batch(shape, device)
 
     def ours() -> Tensor:
         halves = layers[1](sides[0]), layers[2](sides[1])

@@ -26,10 +26,8 @@ if __name__ == "__main__":
     print("| Window | Look-ahead, mean / worst (ms) |", *names)
     print("|---|" + "--:|" * (1 + len(columns)))
     for name, context in WINDOWS.items():
-        wait, scores = (
-            model.look_ahead(context),
-            [asrlab.evaluate(model, corpus, context, search) for corpus, search in columns],
-        )
+        wait = model.look_ahead(context)
+        scores = [asrlab.evaluate(model, corpus, context, search) for corpus, search in columns]
         rates = (f"{100 * float(each.wer):.1f} / {100 * float(each.cer):.1f} |" for each in scores)
         print(
             f"| {name} | {wait.mean_ms:g} / {wait.worst_ms:g} |".replace("inf / inf", "all"),

@@ -106,10 +106,8 @@ class SelfAttention(Windowed):
             shown = frames.values.new_zeros(len(frames.values), self.heads, total, total)
             for first in positions[::QUERIES_AT_ONCE]:
                 rows = positions[first : first + QUERIES_AT_ONCE]
-                weights, columns = (
-                    self._weigh(cache, rows, context, suppression),
-                    _columns(cache, rows, context),
-                )
+                weights = self._weigh(cache, rows, context, suppression)
+                columns = _columns(cache, rows, context)
                 here, there = slots.frame[rows.start : rows.stop], slots.frame[columns.start : columns.stop]
                 keep = slots.owned[rows.start : rows.stop] & (here < total)
                 weights = weights[:, :, keep] * cache.is_real(here[keep])[:, None, :, None]

@@ -43,10 +43,8 @@ class CrossAttention(nn.Module):
         super().__init__()
         self.heads = 1 if monotonic else config.heads
         self.norm = nn.LayerNorm(config.width)
-        self.query, self.key_value = (
-            Linear(config.width, config.width),
-            Linear(config.width, 2 * config.width),
-        )
+        self.query = Linear(config.width, config.width)
+        self.key_value = Linear(config.width, 2 * config.width)
         self.project, self.dropout = Linear(config.width, config.width), Dropout(config.dropout)
         # At first a frame stops 2% of scans, so that late frames get a gradient too.
         self.offset = nn.Parameter(torch.tensor([-4.0])) if monotonic else None

@@ -147,11 +147,9 @@ def _forward(
     start, stop = tl.load(first + corner), tl.load(last + tl.minimum(corner + TILE, queries) - 1) + 1
 
     top = tl.full([TILE], -1e30, tl.float32)
-    total, squares, count = (
-        tl.zeros([TILE], tl.float32),
-        tl.zeros([TILE], tl.float32),
-        tl.zeros([TILE], tl.float32),
-    )
+    total = tl.zeros([TILE], tl.float32)
+    squares = tl.zeros([TILE], tl.float32)
+    count = tl.zeros([TILE], tl.float32)
     for column in range(start, stop, TILE):
         j = column + tl.arange(0, TILE)
         seen = _visible(i, j, first, last, until, heads, queries, keys)
@@ -235,11 +233,9 @@ def _key_gradient(
     ):
         i = row + tl.arange(0, TILE)
         q, grad = _rows(Q, i, queries, SIZE, WIDE), _rows(Grad, i, queries, SIZE, WIDE)
-        cut, norm, mean = (
-            _per_query(Cut, i, queries),
-            _per_query(Norm, i, queries),
-            _per_query(Mean, i, queries),
-        )
+        cut = _per_query(Cut, i, queries)
+        norm = _per_query(Norm, i, queries)
+        mean = _per_query(Mean, i, queries)
         seen = _visible(i, j, first, last, until, heads, queries, keys)
         p, slopes = _weights_and_slopes(q, k, v, grad, seen, cut, norm, mean, scale, PRECISION)
         dv = tl.dot(tl.trans(p), grad, dv, input_precision=PRECISION)

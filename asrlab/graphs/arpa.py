@@ -62,11 +62,9 @@ def read_arpa(path: str | os.PathLike[str]) -> NGram:
 
 
 def _read_sections(lines: Iterator[tuple[int, str]], indices: dict[str, int]) -> list[_Section]:
-    lines, promised, sections = (
-        dropwhile(lambda pair: pair[1] != "\\data\\", lines),
-        list[int](),
-        list[_Section](),
-    )
+    lines = dropwhile(lambda pair: pair[1] != "\\data\\", lines)
+    promised = list[int]()
+    sections = list[_Section]()
     if next(lines, None) is None:
         raise _Fault(0, "not an ARPA file: there is no line \\data\\")
     for number, line in lines:

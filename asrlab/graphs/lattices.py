@@ -71,10 +71,8 @@ class Lattice:
     def pruned(self, margin: float) -> Self:
         """Only the arcs on some path within `margin` of the best."""
         start = np.where(np.arange(len(self.finals)), np.inf, 0)
-        before, limit = (
-            _cheapest(start, self.sources, self.targets, self._costs),
-            self._onward[0] + margin + 1e-6,
-        )
+        before = _cheapest(start, self.sources, self.targets, self._costs)
+        limit = self._onward[0] + margin + 1e-6
         through = before[self.sources] + self._costs + self._onward[self.targets]
         arcs = {name: getattr(self, name)[(through <= limit) & (through < np.inf)] for name in _ARCS}
         nodes = np.union1d(0, arcs["targets"])
@@ -164,10 +162,8 @@ class Lattice:
 
 def _cheapest(start: Array, sources: Array, targets: Array, costs: Array) -> Array:
     """[nodes]: the cheapest way to each, from nodes that cost `start`. The arcs come nearly in order."""
-    found, arcs = (
-        start.astype(float),
-        (sources.astype(np.int32), targets.astype(np.int32), costs.astype(float)),
-    )
+    found = start.astype(float)
+    arcs = (sources.astype(np.int32), targets.astype(np.int32), costs.astype(float))
     for _ in found:
         if not _relax(found, *arcs):
             break

@@ -72,10 +72,8 @@ class Mixtures(nn.Module):
         )
         halves = self.log_weights - math.log(2) * splits
         self.log_weights = torch.cat([halves, halves.where(splits, _UNUSED)], 1)
-        self.means, self.variances = (
-            torch.cat([self.means + shift, self.means - shift], 1),
-            self.variances.repeat(1, 2, 1),
-        )
+        self.means = torch.cat([self.means + shift, self.means - shift], 1)
+        self.variances = self.variances.repeat(1, 2, 1)
         return self
 
 

@@ -49,11 +49,9 @@ def pass_tokens(
         low = firsts[state, EPSILONS if is_new else OTHERS]
         for arc in range(low, firsts[state, OTHERS] if is_new else firsts[state + 1, EPSILONS]):
             label, word, target = labels[arc, INPUT], labels[arc, OUTPUT], labels[arc, TARGET]
-            acoustic, source, backed = (
-                -frame[label - 1] if label else 0.0,
-                tokens[token, HISTORY],
-                0.0,
-            )
+            acoustic = -frame[label - 1] if label else 0.0
+            source = tokens[token, HISTORY]
+            backed = 0.0
             while source >= 0:  # once, or for a word, from each history that the grammar can back off to
                 history, cost = source, arc_costs[arc]
                 if word and has_grammar:
@@ -81,10 +79,8 @@ def pass_tokens(
                     link_count += 1
                 if total < costs[to, TOTAL]:
                     tokens[to, BEFORE], tokens[to, LABEL], tokens[to, WORD] = token, label, word
-                    costs[to, ACOUSTIC], costs[to, GRAPH] = (
-                        costs[token, ACOUSTIC] + acoustic,
-                        costs[token, GRAPH] + cost,
-                    )
+                    costs[to, ACOUSTIC] = costs[token, ACOUSTIC] + acoustic
+                    costs[to, GRAPH] = costs[token, GRAPH] + cost
                     costs[to, TOTAL] = total
                     if firsts[target, EPSILONS] < firsts[target, OTHERS]:
                         queue[waiting], waiting = to, waiting + 1
@@ -106,10 +102,8 @@ def _slot(slots: Array, tokens: Array, first: int, state: int, history: int) -> 
 def _read(grammar: Arcs, state: int, word: int) -> tuple[int, Any, int, Any]:
     """The target and cost of the arc for `word`, then those of the back-off arc. −1 if there is none."""
     labels, costs, firsts = grammar
-    arc, back = (
-        find(labels, firsts[state, OTHERS], firsts[state + 1, EPSILONS], word),
-        firsts[state, EPSILONS],
-    )
+    arc = find(labels, firsts[state, OTHERS], firsts[state + 1, EPSILONS], word)
+    back = firsts[state, EPSILONS]
     target, cost = (labels[arc, TARGET], costs[arc]) if arc >= 0 else (-1, 0.0)
     if back == firsts[state, OTHERS]:
         return target, cost, -1, 0.0

@@ -16,8 +16,6 @@ _LEAST_FRAMES = 100  # in a leaf
 
 def untied(phones: int) -> Array:
     """Monophones: the table [P + 1, P + 1, P + 1, 3] in which neighbours make no difference."""
-    if phones > MOST_PHONES:
-        raise ValueError(f"an HMM takes at most {MOST_PHONES} units, not {phones:,}; give it a dictionary")
     own = np.arange(-POSITIONS, POSITIONS * phones, dtype=np.int32).clip(min=0).reshape(1, -1, 1, POSITIONS)
     return np.tile(own, (phones + 1, 1, phones + 1, 1))
 

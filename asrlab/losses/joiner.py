@@ -166,10 +166,8 @@ class _Joined(torch.autograd.Function):
             negligible = occupancy.sum(1) < torch.finfo(occupancy.dtype).eps / (2 * slots)
             visited = (~negligible).nonzero()[:, 0]
             nodes, norms, occupancy = nodes[visited], norms[visited], occupancy[visited]
-        weights, occupancy = (
-            row_weights(grad, count, batch)[nodes // (duration * slots)],
-            occupancy[:, None, None],
-        )
+        weights = row_weights(grad, count, batch)[nodes // (duration * slots)]
+        occupancy = occupancy[:, None, None]
 
         to_encoded, to_predicted = torch.zeros_like(encoded), torch.zeros_like(predicted)
         to_weight, to_bias = encoded.new_zeros(weight.shape), encoded.new_zeros(len(weight))

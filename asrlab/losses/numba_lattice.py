@@ -147,11 +147,9 @@ def _viterbi(arcs: Array, columns: Array, steps: int, length: int, path: Array) 
         _keep_best(block_arcs, columns[low : state + 1], skips[low:], alpha)
         for n in range(len(block_arcs) - 1, -1, -1):
             path[block * span + n] = state
-            s, stay, advance = (
-                state - low,
-                block_arcs[n, 0, columns[state]],
-                block_arcs[n, last, columns[state]],
-            )
+            s = state - low
+            stay = block_arcs[n, 0, columns[state]]
+            advance = block_arcs[n, last, columns[state]]
             a, b, c = alpha[n, s + 2] + stay, alpha[n, s + 1] + advance, alpha[n, s] + advance + skips[state]
             state -= 2 if c > max(a, b) else 1 if b > a else 0
     return total

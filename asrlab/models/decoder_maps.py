@@ -30,10 +30,8 @@ def decoder_maps(model: "Recogniser", wave: Tensor, context: Window, search: Sea
     if model.decoder is None:
         raise ValueError("this model has no attention decoder")
     (frames,) = encode_all(model, [model.one_utterance(wave)], context)
-    best, lengths = (
-        search_all(model, [frames], search)[0][0],
-        torch.tensor([len(frames)], device=frames.device),
-    )
+    best = search_all(model, [frames], search)[0][0]
+    lengths = torch.tensor([len(frames)], device=frames.device)
     stops, earliest = lengths.expand(len(best.tokens) + 1), None
     if search.method == "triggered":
         triggers = lengths.new_tensor([best.frames])

@@ -87,10 +87,8 @@ class DecoderScorer(Scorer):
             latest = np.where(ends < frames, ends, before).tolist()
             after = [state._replace(ends=tuple(own)) for state, own in zip(after, latest, strict=True)]
 
-        values, after = (
-            decoded.values[:, 0].log_softmax(-1).cpu().numpy()[places],
-            [after[place] for place in places],
-        )
+        values = decoded.values[:, 0].log_softmax(-1).cpu().numpy()[places]
+        after = [after[place] for place in places]
         if frame is not None:
             return Scores(values, after)
         strongest = decoded.cross_weights[-1].sum(1).argmax(-1).view(-1, 1)

@@ -75,3 +75,5 @@ class HmmConfig:
 
     def __post_init__(self) -> None:
         check_fields(self)
+        if unknown := {unit for line in self.dictionary for unit in line.split()[1:]} - set(self.units):
+            raise ValueError(f"the dictionary has the unit {min(unknown)!r}, which the model lacks")

@@ -93,9 +93,7 @@ class SegmentedSearch:
         best, done = self._hear(frames, last=True), self.current
         # The predictor's state is the one before the last token, so that token comes along too.
         start = Hypothesis(best.tokens[-1:], states=best.states) if self.cutter.carries else None
-        self.loop, self.carried = (
-            start_search(self.model, self.search, start),
-            len(start.tokens) if start else 0,
-        )
+        self.loop = start_search(self.model, self.search, start)
+        self.carried = len(start.tokens) if start else 0
         self.current, self.length = Segment(done.start + self.length, [Hypothesis()]), 0
         return done

@@ -73,11 +73,9 @@ class Transducer(nn.Module):
 
     def logits(self, encoded: Frames, labels: Tensor) -> Frames:
         """The whole lattice [B, T, U + 1, V], with a row for each block of frames."""
-        frames, predicted, size = (
-            self.project(encoded.values),
-            self.predict(labels)[:, None],
-            self.config.block,
-        )
+        frames = self.project(encoded.values)
+        predicted = self.predict(labels)[:, None]
+        size = self.config.block
         if size == 1:
             return Frames(self.join(frames[:, :, None], predicted), encoded.lengths)
         frames = F.pad(frames, (0, 0, 0, -frames.shape[1] % size))

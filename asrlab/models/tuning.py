@@ -1,6 +1,7 @@
 """Choosing a language model's weight, and the bonus that offsets it, on development data."""
 
 import math
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
@@ -56,7 +57,10 @@ def tune(
 
     @cache
     def errors(place: tuple[int, int]) -> tuple[int, int]:
-        texts = (model.tokens.decode(best.tokens) for best, *_ in search_all(model, clips, at(*place), 1))
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "no path survives")  # a bad setting shows in its errors
+            found = search_all(model, clips, at(*place), 1)
+        texts = (model.tokens.decode(best.tokens) for best, *_ in found)
         heard = [join_words(islice(texts, count)) for count in counts]
         return error_rate(references, heard).errors, error_rate(references, heard, unit="char").errors
 

@@ -19,7 +19,7 @@ from asrlab.files import write_atomically
 from asrlab.graphs import HmmUnits, Lexicon
 from asrlab.graphs.hmm import Transcribed, align_states, expect
 from asrlab.graphs.mixtures import Counts, Mixtures, moments
-from asrlab.graphs.tying import POSITIONS, gather_contexts, tie_states, untied
+from asrlab.graphs.tying import MOST_PHONES, POSITIONS, gather_contexts, tie_states, untied
 from asrlab.masks import Context
 from asrlab.models import HmmConfig, Recogniser
 from asrlab.presets.values import HmmRecipe
@@ -32,17 +32,24 @@ _VERSION = 1
 _FLOOR = 0.01  # of a variance, as a share of that of all frames
 
 
-def find_lexicon(recipe: HmmRecipe, corpora: Sequence[Corpus], texts: Sequence[str]) -> tuple[Lexicon, bool]:
-    """The recipe's dictionary, or the corpora's own, or else spelling; and whether it is spelling."""
+def find_lexicon(recipe: HmmRecipe, corpora: Sequence[Corpus], texts: Sequence[str]) -> Lexicon:
+    """The recipe's dictionary, or the corpora's own, or else spelling."""
     words = dict.fromkeys(word for text in texts for word in split_words(text))
     files = [recipe.dictionary] if recipe.dictionary else [corpus.dictionary for corpus in corpora]
     if recipe.spell or not all(files):
-        return Lexicon.spelled(words), True
-    entries = (entry for file in files for entry in Lexicon.read(Path(str(file)).expanduser()).entries)
-    lexicon = Lexicon.of(entries)
-    lexicon.require(words)
-    heard = {unit for word in words for way in lexicon.words[word] for unit in way}
-    return Lexicon.of(entry for entry in lexicon.entries if heard.issuperset(entry[1:])), False
+        lexicon = Lexicon.spelled(words)
+    else:
+        listed = Lexicon.of(
+            one for file in files for one in Lexicon.read(Path(str(file)).expanduser()).entries
+        )
+        listed.require(words)
+        heard = {unit for word in words for way in listed.words[word] for unit in way}
+        lexicon = Lexicon.of(entry for entry in listed.entries if heard.issuperset(entry[1:]))
+    if len(lexicon.units) > MOST_PHONES:
+        raise ValueError(
+            f"an HMM takes at most {MOST_PHONES} units, not {len(lexicon.units):,}; give it a dictionary"
+        )
+    return lexicon
 
 
 def schedule(recipe: HmmRecipe) -> list[str]:
@@ -105,7 +112,8 @@ class HmmTrainer:
     def alignments(self) -> Iterator[Array]:
         return align_states(self.mixtures, self._utterances())
 
-    def config(self, spelled: bool) -> HmmConfig:
+    def config(self) -> HmmConfig:
+        spelled = all(entry[1:] == tuple(entry[0]) for entry in self.lexicon.entries)
         dictionary = () if spelled else tuple(map(" ".join, self.lexicon.entries))
         states, gaussians, _ = self.mixtures.means.shape
         return HmmConfig(self.lexicon.units, dictionary, states, None if self.recipe.network else gaussians)

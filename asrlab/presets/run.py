@@ -65,7 +65,7 @@ def train(
     corpora = [load_corpus(source) for source in sources]
     utterances = [replace(one, text=normalise(one.text)) for each in corpora for one in each.for_training]
     texts, recipe = [one.text for one in utterances], preset.recipe
-    lexicon, spelled = find_lexicon(preset.hmm, corpora, texts) if preset.hmm else (None, False)
+    lexicon = find_lexicon(preset.hmm, corpora, texts) if preset.hmm else None
     letters = [*texts, " ", *lexicon.words] if lexicon else texts
     tokens = (
         Subwords.from_texts(texts, preset.subwords) if preset.subwords else Characters.from_texts(letters)
@@ -99,9 +99,7 @@ def train(
             hmm = HmmTrainer(preset.hmm, lexicon, examples, texts)
             passes = None if preset.hmm.network else recipe.steps
             progress = hmm.train(passes, seed, folder and folder / HMM_STATE_FILE, callbacks)
-            model = hmm.equip(
-                _new_model(preset.model_config(tokens, hmm.config(spelled)), preset, examples, seed)
-            )
+            model = hmm.equip(_new_model(preset.model_config(tokens, hmm.config()), preset, examples, seed))
         else:
             model = _new_model(preset.model_config(tokens), preset, examples, seed)
         if start is not None:
@@ -111,14 +109,13 @@ def train(
         if preset.encoder.block:  # Gaussians have no network under them
             keeper.seconds_before = progress.seconds if lexicon else 0
             for_muon = layer_weights(model) if recipe.optimiser == "muon" else []
+            state = folder and folder / STATE_FILE
             progress = fit(
                 model,
                 Batches(examples, recipe.batching, seed, device),
                 objective_for(model, recipe, examples),
                 make_optimisers(model, for_muon, recipe.rate, recipe.weight_decay),
-                Plan(
-                    recipe.steps, seed, recipe.warm_up, folder and folder / STATE_FILE, graphs=not recipe.crf
-                ),
+                Plan(recipe.steps, seed, recipe.warm_up, state, graphs=not recipe.crf),
                 [keeper, *callbacks],
             )
         if preset.lm:

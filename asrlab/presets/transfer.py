@@ -36,10 +36,8 @@ def fine_tuning(model: Recogniser) -> Preset:
         ctc=1.0 if alone else before.get("ctc", 0.3 * config.ctc),
         **{name: before[name] for name in _KEPT if name in before},
     )
-    name, subwords = (
-        f"{model.card.get('preset', 'model')}, fine-tuned",
-        len(config.symbols) if config.merges else None,
-    )
+    name = f"{model.card.get('preset', 'model')}, fine-tuned"
+    subwords = len(config.symbols) if config.merges else None
     return Preset(
         name, config.encoder, recipe, config.decoder, config.transducer, search.with_lm(None), subwords
     )

@@ -43,16 +43,12 @@ class AlignmentViewer(Listening):
             raster, key = Raster.of(lattice.occupancy.T, limits=(0, 1), power=0.5, most=800), "probability"
         else:
             table = getattr(lattice, self.table).T
-            raster, key = (
-                Raster.of((table - table.amax(0)).nan_to_num(-_RANGE), limits=(-_RANGE, 0), most=800),
-                "nats from the frame's best",
-            )
+            raster = Raster.of((table - table.amax(0)).nan_to_num(-_RANGE), limits=(-_RANGE, 0), most=800)
+            key = "nats from the frame's best"
 
-        (frames, states), tokens, is_ctc = (
-            lattice.alpha.shape,
-            model.tokens.encode(text),
-            model.head is not None,
-        )
+        frames, states = lattice.alpha.shape
+        tokens = model.tokens.encode(text)
+        is_ctc = model.head is not None
         step = (
             model.encoder.frame_ms
             / 1000

@@ -56,11 +56,9 @@ class AttentionExplorer(Listening):
         small, large = list[Mark](), list(maps.sound)
         for layer, row in enumerate(maps.rasters):
             for head, raster in enumerate(row):
-                this, x, y = (
-                    {"layer": layer, "head": head},
-                    (head - 0.46, head + 0.46),
-                    (layer - 0.46, layer + 0.46),
-                )
+                this = {"layer": layer, "head": head}
+                x = (head - 0.46, head + 0.46)
+                y = (layer - 0.46, layer + 0.46)
                 small += [
                     Image(raster, x, y),
                     Box(x, y, sets=this),
@@ -93,17 +91,13 @@ class AttentionExplorer(Listening):
     def _decoder(self) -> _Maps:
         clip, notes = self.opening()
         maps = self.model.decoder_attention(clip.wave)
-        weights, rows = (
-            maps.own if self.kind == "decoder" else maps.cross,
-            token_axis(self.model, maps.best.tokens),
-        )
+        weights = maps.own if self.kind == "decoder" else maps.cross
+        rows = token_axis(self.model, maps.best.tokens)
         rasters = [[Raster.of(head, power=0.5) for head in layer] for layer in weights]
         if self.kind == "decoder":
             read = token_axis(self.model, maps.best.tokens, read=True)
             return _Maps(rasters, read, rows, (rows.start, rows.start), notes=notes)
-        seconds, (sound, start) = (
-            weights.shape[3] * self.model.encoder.frame_ms / 1000,
-            clip.strip_below(rows.start, 0),
-        )
+        seconds = weights.shape[3] * self.model.encoder.frame_ms / 1000
+        sound, start = clip.strip_below(rows.start, 0)
         x = clip.along_x("time (s)", seconds, self.model.transcribe(clip.wave).words)
         return _Maps(rasters, x, replace(rows, start=start), (seconds, rows.start), [sound], notes)

@@ -36,10 +36,8 @@ class BeamStepper(Listening):
 
     def scene(self) -> Scene:
         steps = self._steps()
-        self.step, unit = (
-            min(self.step, len(steps) - 1),
-            "label" if self.search in ("attention", "joint") else "frame",
-        )
+        self.step = min(self.step, len(steps) - 1)
+        unit = "label" if self.search in ("attention", "joint") else "frame"
         ends = {0: "the start", len(steps) - 1: "the final ranking"}
         return [
             menu(

@@ -106,10 +106,8 @@ class BlockBuilder(View):
             return Panel(title, Axis(unit, 0, 1.05 * most), parts, marks, span=4, height=270)
 
         parts, mixes = Axis("", len(costs) - 0.5, -0.5, []), self.convolution != "none"
-        total, work = (
-            sum(weight.numel() for weight in encoder.parameters()),
-            sum(cost.products for cost in costs),
-        )
+        total = sum(weight.numel() for weight in encoder.parameters())
+        work = sum(cost.products for cost in costs)
         return [
             menu("feed_forward", "Feed-forward", _FEED_FORWARD),
             menu("convolution", "Convolution", _MIXING),

@@ -106,10 +106,8 @@ class LmWeigher(Listening):
 
     def _lines(self) -> Panel:
         totals = np.stack([self._totals(weight) for weight in _WEIGHTS], 1)
-        behind, leaders = (
-            totals - totals.max(0),
-            dict(zip(dict.fromkeys(totals.argmax(0).tolist()), cycle(LINES))),
-        )
+        behind = totals - totals.max(0)
+        leaders = dict(zip(dict.fromkeys(totals.argmax(0).tolist()), cycle(LINES)))
         others = [
             row for n, row in enumerate(behind.tolist()) if n not in leaders and max(row) > -_BEHIND / 2
         ]

@@ -46,18 +46,14 @@ class SuppressionViewer(Listening):
         encoder, wave = self.model.encoder, self.clip.wave
         if not encoder.attention_layers:
             raise ValueError("this model has no attention layers")
-        self.layer, self.head = (
-            min(self.layer, encoder.attention_layers - 1),
-            min(self.head, encoder.config.heads - 1),
-        )
+        self.layer = min(self.layer, encoder.attention_layers - 1)
+        self.head = min(self.head, encoder.config.heads - 1)
         model = self.remember("model", self.gamma, lambda: self.model.with_suppression(self.gamma))
         heard = self.remember("heard", (self.clip, self.gamma), lambda: model.transcribe(wave).text)
         found = self.remember("pass", (self.clip, self.gamma, self.layer), lambda: self._run(model))
         before, after = found.before[self.head], found.after[self.head]
-        seconds, self.query = (
-            encoder.length(len(wave)) * encoder.frame_ms / 1000,
-            min(self.query, len(before) - 1),
-        )
+        seconds = encoder.length(len(wave)) * encoder.frame_ms / 1000
+        self.query = min(self.query, len(before) - 1)
         (x, y, sound), frame = self.clip.around(seconds), seconds / len(before)
         chosen = Points([0, seconds], [(self.query + 0.5) * frame] * 2, "dashes", colour=ORANGE)
 

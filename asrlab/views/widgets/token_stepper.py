@@ -63,10 +63,8 @@ class TokenStepper(Listening):
         self.sentences, self.frame = " | ".join(list(guesses)[:3]), len(logits) * 2 // 3
 
     def scene(self) -> Scene:
-        graph, seconds = (
-            self.remember("graph", self.sentences, self._compile),
-            self.model.encoder.frame_ms / 1000,
-        )
+        graph = self.remember("graph", self.sentences, self._compile)
+        seconds = self.model.encoder.frame_ms / 1000
         search = TokenPassing(graph, Pruning(self.beam, math.inf)).push(self._scores)
         self.frame = min(self.frame, search.frames)
         so_far = TokenPassing(graph, search.pruning).push(self._scores[: self.frame]).best(finished=False)
@@ -169,10 +167,8 @@ class TokenStepper(Listening):
             )
             for t, label in enumerate(columns.tolist())
         ]
-        sound, x = (
-            Image(self.clip.sound, (0, self.clip.seconds), (0, 1)),
-            self.clip.along_x("time (s)", frames * seconds),
-        )
+        sound = Image(self.clip.sound, (0, self.clip.seconds), (0, 1))
+        x = self.clip.along_x("time (s)", frames * seconds)
         return Panel("The leading token's path", x, Axis("", 0, 1.4, ()), [sound, *marks], height=130)
 
     def _class(self, label: int) -> str:

@@ -40,11 +40,9 @@ class TriggerViewer(Listening):
             raise ValueError("this needs a streaming model with a triggered or monotonic decoder")
         self._window, self._triggered = window, config.attention == "triggered"
         self._ahead = "peek" if window.blockwise else "right"
-        self.decoder, self.encoder, self.layer = (
-            config.look_ahead,
-            getattr(window, self._ahead),
-            config.layers - 1,
-        )
+        self.decoder = config.look_ahead
+        self.encoder = getattr(window, self._ahead)
+        self.layer = config.layers - 1
         self.start()
 
     def scene(self) -> Scene:
