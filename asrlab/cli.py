@@ -25,6 +25,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (OSError, ValueError, FloatingPointError) as error:
         commands.complain(error)
         return 1
+    except MemoryError:
+        commands.complain("out of memory")
+        return 1
     except KeyboardInterrupt:
         resumes = arguments.run in (commands.train, commands.ablate, commands.export)
         commands.complain("stopped; the same command resumes" if resumes else "stopped")

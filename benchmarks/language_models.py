@@ -114,8 +114,11 @@ if __name__ == "__main__":
     corpus, default = asrlab.load_corpus("libri-11h"), MODEL.config.search
     dev, test, graph = Part(corpus.dev[::3]), Part(corpus.test), default.by("graph")
     test.report("no language model", ours(default.with_lm(None)))
+    test.report("fusion, as shipped for any kind of speech", ours(default))
+    tuned = asrlab.tune(MODEL, corpus.dev[::3])
     for beam in (16, BEAM, 200):
-        test.report(f"fusion, beam {beam}", ours(replace(default, beam=beam)))
+        name = f"fusion, beam {beam}, weight and bonus {tuned.lm_weight, tuned.bonus}"
+        test.report(name, ours(replace(tuned, beam=beam)))
     with tempfile.TemporaryDirectory() as folder:
         asrlab.save_lm(LM, arpa := Path(folder) / "english.arpa")
         others = {

@@ -228,3 +228,20 @@ def test_a_codec_does_not_move_the_sound(tmp_path, name, codec):
         frame.sample_rate, frame.pts = 48_000, 0
         container.mux([*stream.encode(frame), *stream.encode(None)])
     assert (load_audio(tmp_path / name).abs() > 0.1).nonzero()[0].item() == pytest.approx(8000, abs=16)
+
+
+def test_a_file_past_the_limit_is_refused_before_it_is_decoded(write_wav, monkeypatch):
+    path = write_wav("long.wav", tone(seconds=5))
+    monkeypatch.setattr("asrlab.audio.loading.MAX_HOURS", 4 / 3600)
+    monkeypatch.setattr("asrlab.audio.loading._frames", None)
+    with pytest.raises(ValueError, match="longer than the limit"):
+        load_audio(path)
+
+
+def test_a_header_that_overstates_the_length_refuses_nothing(tmp_path):
+    path = tmp_path / "a.flac"
+    encode(path, "flac", 16_000, "mono")
+    whole, content = load_audio(path), bytearray(path.read_bytes())
+    content[22:26] = (13 * 3600 * 16_000).to_bytes(4, "big")  # the count of samples in STREAMINFO
+    path.write_bytes(content)
+    assert_close(load_audio(path), whole)

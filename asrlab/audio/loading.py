@@ -76,11 +76,17 @@ def _decode(file: BinaryIO, name: str) -> Tensor:
             if not container.streams.audio:
                 raise ValueError(f"{name}: the file has no audio track")
             track = container.streams.audio[0]
+            if file.seekable() and (container.duration or 0) > MAX_HOURS * 3600 * av.time_base:
+                # The header may be wrong, so count the packets. That takes no memory, unlike decoding them.
+                ticks = sum(packet.duration or 0 for packet in container.demux(track))
+                if ticks * (track.time_base or 0) > MAX_HOURS * 3600:
+                    raise _too_long(name)
+                container.seek(0)
             for piece in _to_mono_16k(_frames(container.demux(track))):
                 pieces.append(piece)
                 samples += len(piece)
                 if samples > MAX_HOURS * 3600 * SAMPLE_RATE:
-                    raise ValueError(f"{name}: longer than the limit of {MAX_HOURS} hours; split it")
+                    raise _too_long(name)
             rate, channels = track.codec_context.sample_rate, track.codec_context.channels
             if samples and (rate, channels) != (SAMPLE_RATE, 1):
                 _log.info("%s: %d Hz, %d channel(s), read as 16 kHz mono", name, rate, channels)
@@ -90,6 +96,10 @@ def _decode(file: BinaryIO, name: str) -> Tensor:
     if not samples:
         raise ValueError(f"{name}: the file holds no samples")
     return _finite(torch.from_numpy(np.concatenate(pieces)), name)
+
+
+def _too_long(name: str) -> ValueError:
+    return ValueError(f"{name}: longer than the limit of {MAX_HOURS} hours; split it")
 
 
 def _understates_its_length(file: BinaryIO) -> bool:

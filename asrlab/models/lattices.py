@@ -33,7 +33,7 @@ class Lattice(NamedTuple):
 
 def lattice_of(model: "Recogniser", wave: Tensor, labels: list[int], context: Window) -> Lattice:
     if model.head is None and model.transducer is None:
-        raise ValueError("a lattice needs a CTC head or a transducer, and this model has only a decoder")
+        raise ValueError("a lattice needs a CTC head or a transducer, and this model has neither")
     if (cells := model.encoder.length(len(wave)) * 2 * len(labels)) > MOST_CELLS:
         raise ValueError(f"this lattice has {cells:,} cells, past the limit of {MOST_CELLS:,}")
     targets = torch.tensor([labels], dtype=torch.long)
