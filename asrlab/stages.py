@@ -57,7 +57,9 @@ class Stage(nn.Module):
 class Cache:
     """The inputs that a windowed stage still needs."""
 
-    parts: tuple[Tensor, ...]  # each [B, N, ...], as `prepare` left them
+    parts: tuple[
+        Tensor, ...
+    ]  # each [B, N, ...], as `prepare` left them. All end together, and the last is longest
     lengths: Tensor  # [B]
     start: int  # position of the first one held
     done: int  # outputs already given
@@ -65,12 +67,13 @@ class Cache:
 
     @property
     def stop(self) -> int:
-        return self.start + self.parts[0].shape[1]
+        return self.start + self.parts[-1].shape[1]
 
     def take(self, positions: range, part: int = 0) -> Tensor:
         """[B, len(positions), ...], with zeros before the start of the input and after its end."""
-        before, after = max(0, self.start - positions.start), max(0, positions.stop - self.stop)
-        held = self.parts[part][:, positions.start + before - self.start : positions.stop - self.start]
+        start = self.stop - self.parts[part].shape[1]
+        before, after = max(0, start - positions.start), max(0, positions.stop - self.stop)
+        held = self.parts[part][:, positions.start + before - start : positions.stop - start]
         return F.pad(held, (0, 0) * (held.ndim - 2) + (before, after)) if before or after else held
 
     def arange(self, positions: range) -> Tensor:
@@ -84,10 +87,11 @@ class Cache:
 
     def take_real(self, frames: range, part: int = 0) -> Tensor:
         """As `take`, with each utterance's padding zeroed too."""
-        values = self.take(frames, part)
-        return values.where(
-            self.is_real(self.arange(frames)).view(*values.shape[:2], *[1] * (values.ndim - 2)), 0
-        )
+        values, real = self.take(frames, part), self.is_real(self.arange(frames))
+        if self.begins is not None and values.is_cpu:  # a pool's frames are many, and hardly any are padding
+            values[(~real).nonzero(as_tuple=True)] = 0
+            return values
+        return values.where(real.view(*values.shape[:2], *[1] * (values.ndim - 2)), 0)
 
 
 class Windowed(Stage):
@@ -100,6 +104,10 @@ class Windowed(Stage):
     def compute(self, cache: Cache, outputs: range, context: Context) -> Tensor:
         """[B, len(outputs), width]."""
         raise NotImplementedError
+
+    def own_parts(self, context: Context) -> int:
+        """How many of the first parts an output reads only at its own position. Their past is not kept."""
+        return 0
 
     def positions(self, inputs: int, context: Context) -> int:
         """Output positions for this many input positions: `length`, unless copies come or go."""
@@ -130,7 +138,11 @@ class Windowed(Stage):
 
         done = cache.done + len(ready)
         keep = min(max(self.needs(done, context).first, cache.start), cache.stop)
-        kept = Cache(tuple(part[:, keep - cache.start :] for part in parts), frames.lengths, keep, done)
+        firsts = [min(done, cache.stop) if n < self.own_parts(context) else keep for n in range(len(parts))]
+        held = (
+            part[:, part.shape[1] - cache.stop + first :] for part, first in zip(parts, firsts, strict=True)
+        )
+        kept = Cache(tuple(held), frames.lengths, keep, done)
         begins = None if frames.begins is None else frames.begins // self.stride
         return Frames(values, self.length(frames.lengths), frames.last, begins), kept
 

@@ -17,7 +17,8 @@ from asrlab.models import capacity
         ("conformer-transducer", Context(8, 16)),
     ],
 )
-def test_each_caller_gets_what_a_stream_of_its_own_would(name, context, starter):
+def test_each_caller_gets_what_a_stream_of_its_own_would(name, context, starter, monkeypatch):
+    monkeypatch.setattr("asrlab.models.live_batch._CPU_POOL", 3)  # so that there are two pools
     model, draw = asrlab.load(name, "cpu").double(), random.Random(0)
     waves = [*(one.load() for one in starter.dev[:3]), torch.zeros(0), torch.zeros(100)]
     batch, callers, left = model.stream_batch(context), [], []

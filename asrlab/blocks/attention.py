@@ -74,6 +74,9 @@ class SelfAttention(Windowed):
         """The residual [B, N, width], then queries, keys and values [B, N, H, d]."""
         return values, *self.qkv(self.norm(values)).unflatten(-1, (3, self.heads, -1)).unbind(2)
 
+    def own_parts(self, context: Context) -> int:
+        return 0 if context.history == "detach" else 2
+
     def compute(self, cache: Cache, outputs: range, context: Context) -> Tensor:
         if context.history == "detach" and torch.is_grad_enabled():
             # Keys and values again, from inputs that pass no gradient back; the projections still learn.

@@ -42,6 +42,9 @@ class Convolution(Windowed):
     def prepare(self, values: Tensor) -> tuple[Tensor, ...]:
         return values, F.glu(self.expand(self.norm(values)))
 
+    def own_parts(self, context: Context) -> int:
+        return 0 if context.history == "detach" else 1
+
     def compute(self, cache: Cache, outputs: range, context: Context) -> Tensor:
         real = cache.is_real(context.slots(cache.arange(outputs)).frame)
         if context.blockwise:

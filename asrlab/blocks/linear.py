@@ -6,13 +6,14 @@ from torch import Tensor, nn
 
 from asrlab.devices import HAS_ONEDNN, product
 
-_WIDE = 512  # narrower layers gain nothing from either trick
+_WIDE = 512  # narrower layers gain nothing from int8, nor from oneDNN on fewer frames than this
 _GROUP = 32  # channels that are rotated together
 
 
 class Linear(nn.Linear):
     def forward(self, values: Tensor) -> Tensor:
-        return (product if min(self.weight.shape) >= _WIDE else F.linear)(values, self.weight, self.bias)
+        is_large = max(min(self.weight.shape), values.numel() // self.in_features) >= _WIDE
+        return (product if is_large else F.linear)(values, self.weight, self.bias)
 
 
 class Int8Linear(nn.Module):

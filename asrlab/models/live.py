@@ -11,10 +11,13 @@ from asrlab.models.long_audio import PIECE
 from asrlab.models.searches import Search
 from asrlab.models.segments import SegmentedSearch
 from asrlab.models.transcript import Speller, Transcript
+from asrlab.search import Hypothesis
 from asrlab.stages import Stream
 
 if TYPE_CHECKING:
     from asrlab.models.recogniser import Recogniser
+
+_REVISED = 8  # tokens
 
 
 class FrameReader:
@@ -27,6 +30,7 @@ class FrameReader:
             raise ValueError("this model cannot stream: its decoder reads the whole utterance")
         self.model, self.search, self.transcript = model, search, Transcript("", ())
         self.speller = speller or model.speller(context)
+        self._early = Hypothesis(), self.speller
         self._segments = None if search.method == "greedy" else SegmentedSearch(model, search, 1)
 
     def read(self, frames: Tensor, seconds: float, last: bool, path: list[int] | None = None) -> None:
@@ -38,8 +42,30 @@ class FrameReader:
             return
         for start, (best, *_) in self._segments.push(frames, last):
             self.speller.add(best, start, seconds, self.search.restarts)
+            self._early = Hypothesis(), self.speller
         start, (best, *_) = self._segments.current
-        self.transcript = self.speller.fork().add(best, start, seconds, self.search.restarts).transcript()
+        self.transcript = self._spell(best, start, seconds)
+
+    def _spell(self, best: Hypothesis, start: int, seconds: float) -> Transcript:
+        """A beam seldom revises more than its last words, so the spelling of the earlier ones is kept."""
+        early, speller = self._early
+        if _between(best, 0, len(early.tokens)) != early:
+            early, speller = Hypothesis(), self.speller
+        done, stop = len(early.tokens), max(len(early.tokens), len(best.tokens) - _REVISED)
+        speller = speller.fork().add(
+            _between(best, done, stop), start, seconds, self.search.restarts and not done
+        )
+        self._early = _between(best, 0, stop), speller
+        rest = _between(best, stop, None)._replace(score=best.score, scores=best.scores)
+        return speller.fork().add(rest, start, seconds, whole_words=False).transcript()
+
+
+def _between(whole: Hypothesis, start: int, stop: int | None) -> Hypothesis:
+    """Those tokens with their times, and no score."""
+    own = slice(start, stop)
+    return Hypothesis(
+        whole.tokens[own], whole.frames[own], available=whole.available[own], stops=whole.stops[own]
+    )
 
 
 class LiveTranscriber:

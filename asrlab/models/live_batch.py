@@ -1,6 +1,7 @@
 """Live transcripts for many callers at once, as a server makes them."""
 
 import math
+from copy import copy
 from typing import TYPE_CHECKING
 
 import torch
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from asrlab.models.recogniser import Recogniser
 
 _LEAST_TICK_MS = 160  # shorter ticks cost more in overhead than they save in waiting
+_CPU_POOL = 96  # streams in one pass; the tensors of more would take fresh pages from the system each time
 
 
 class Caller:
@@ -77,29 +79,38 @@ class LiveBatch:
         period = model.encoder.period(context)
         frames = period * math.ceil(_LEAST_TICK_MS / model.encoder.frame_ms / period)
         with torch.inference_mode():
-            self._pool = StreamPool(model.encoder, context, frames, model.place(torch.zeros(())))
-        self.tick, self._callers = self._pool.tick, list[Caller]()
+            self._new_pool = StreamPool(model.encoder, context, frames, model.place(torch.zeros(())))
+        self.tick, self._pools = self._new_pool.tick, dict[StreamPool, list[Caller]]()
+        self._room = _CPU_POOL if model.encoder.log_mel.window.is_cpu else math.inf
 
     def __len__(self) -> int:
-        return len(self._callers)
+        return sum(map(len, self._pools.values()))
 
     def open(self) -> Caller:
         reader = FrameReader(self.model, self.context, self.search, self._empty.speller.fork())
-        self._callers.append(Caller(reader, self.tick, self._pool.phase))
-        return self._callers[-1]
+        pool = next((pool for pool, callers in self._pools.items() if len(callers) < self._room), None)
+        callers = self._pools.setdefault(pool or copy(self._new_pool), [])
+        callers.append(Caller(reader, self.tick, self._new_pool.phase))
+        return callers[-1]
 
     @torch.inference_mode()
     def step(self) -> list[Caller]:
         """Take a tick from every stream that has one waiting, and return those. Repeat until none has."""
-        pieces = {caller: piece for caller in self._callers if (piece := caller._next_piece())}
+        moved = [caller for pool in self._pools for caller in self._step(pool)]
+        self._pools = {pool: callers for pool, callers in self._pools.items() if callers}
+        return moved
+
+    def _step(self, pool: StreamPool) -> list[Caller]:
+        callers = self._pools[pool]
+        pieces = {caller: piece for caller in callers if (piece := caller._next_piece())}
         if not pieces:
             return []
-        frames, firsts = self._pool.push(pieces)  # type: ignore[arg-type]
+        frames, firsts = pool.push(pieces)  # type: ignore[arg-type]
         greedy = self.search.method == "greedy"
         paths = self.model.ctc(frames).argmax(-1).tolist() if greedy else [None] * len(pieces)
         for caller, own, first, path in zip(pieces, frames, firsts, paths, strict=True):
             caller._hear(own, first, path)
             if caller.done:
-                self._pool.drop(caller)
-        self._callers = [caller for caller in self._callers if not caller.done]
+                pool.drop(caller)
+        callers[:] = [caller for caller in callers if not caller.done]
         return list(pieces)

@@ -36,7 +36,7 @@ def as_text(
 
 
 def lm_settings(search: Search) -> str:
-    return f"{search.named().lm}, by {search.route}, weight {search.lm_weight:g}, bonus {search.bonus:g}"
+    return f"{search.named().lm}, route {search.route}, weight {search.lm_weight:g}, bonus {search.bonus:g}"
 
 
 def as_json(scores: Evaluation, errors: bool) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """How many live streams this machine can serve."""
 
+import gc
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -81,7 +82,11 @@ def capacity(
     waves, streams = [one.load() for one in load_corpus("demos").utterances], 1
     while streams not in found.rounds and len(found.rounds) < 8:
         serve = _serve(model.stream_batch(context, search), batched, waves, streams)
-        found.rounds[streams] = np.array(list(islice(serve, _WARM_UP, _WARM_UP + rounds)))
+        gc.freeze()  # as a server should: a collection that visits all of torch's objects takes 130 ms
+        try:
+            found.rounds[streams] = np.array(list(islice(serve, _WARM_UP, _WARM_UP + rounds)))
+        finally:
+            gc.unfreeze()
         # Aim just under the limit, since time grows no faster than the streams do.
         room = 0.97 * found.allowed_ms / found.percentile(streams, 99)
         if found.streams and 0.97 <= room <= 1.05:
