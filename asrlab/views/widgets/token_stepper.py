@@ -92,7 +92,7 @@ class TokenStepper(Listening):
                 f"{graph.states} states, each showing the class that enters it; – is the blank. Arcs run to "
                 "the right, and self-loops are not drawn. The leading token has read "
                 f"“{self._text(so_far.columns)}” at a cost of {so_far.acoustic:.1f} for the audio and "
-                f"{so_far.graph:.1f} for the graph. {ending}"
+                f"{abs(so_far.graph):.1f} for the graph. {ending}"
             ),
             self._sound(so_far.columns, seconds, search.frames),
         ]
@@ -112,8 +112,9 @@ class TokenStepper(Listening):
             for each in sentences
             for n, word in enumerate(each)
         }
-        finals = {nodes[each]: math.log(len(sentences)) for each in sentences}
-        grammar = Graph.of([(source, target, word, word, 0) for source, target, word in steps], finals)
+        choice = math.log(len(sentences))  # each is as likely as the next
+        arcs = [(source, target, word, word, choice * (source == 0)) for source, target, word in steps]
+        grammar = Graph.of(arcs, {nodes[each]: choice * (not each) for each in sentences})
         lexicon = lexicon_graph(Lexicon.for_ctc(self.model.tokens, words), words, back_off=len(words) + 1)
         return CtcUnits(len(self.model.tokens.symbols)).expand(optimise(compose(lexicon, grammar)))
 
@@ -150,7 +151,8 @@ class TokenStepper(Listening):
     def _states(self, graph: Graph, places: Array) -> list[Mark]:
         entering = np.zeros(graph.states, int)
         np.maximum.at(entering, graph.targets, graph.inputs)
-        names = [self._class(label - 1) if label else "" for label in entering.tolist()]
+        names = [self._class(label - 1) if label else "ε" for label in entering.tolist()]
+        names[0] = names[0].replace("ε", "")
         return [
             Box(*_around(place), name, fill=0.3, colour=HIDDEN)
             for place, name in zip(places, names, strict=True)
