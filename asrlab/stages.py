@@ -57,9 +57,8 @@ class Stage(nn.Module):
 class Cache:
     """The inputs that a windowed stage still needs."""
 
-    parts: tuple[
-        Tensor, ...
-    ]  # each [B, N, ...], as `prepare` left them. All end together, and the last is longest
+    # Each [B, N, ...], as `prepare` left them. All end together, and the last is longest.
+    parts: tuple[Tensor, ...]
     lengths: Tensor  # [B]
     start: int  # position of the first one held
     done: int  # outputs already given

@@ -36,6 +36,7 @@ REFUSED = {
     views.TokenStepper: {"speech-transformer", "conformer-transducer"},
     views.TriggerViewer: {"english", "was", "speech-transformer", "conformer-transducer"},
 }
+CAUSES = {views.TokenStepper: "no CTC head", views.AlignmentViewer: "a CTC head or a transducer"}
 
 
 def marks(widget, title, kind, **state):
@@ -59,7 +60,7 @@ def prose(widget):
 def test_any_model_shows_or_is_refused_and_every_control_works_at_both_ends(widget, name, starter):
     wave = asrlab.load_audio(starter.dev[1].audio)[:20_000]
     if name in REFUSED.get(widget, ()):
-        with pytest.raises(ValueError, match=r"decoder|CTC head"):
+        with pytest.raises(ValueError, match=CAUSES.get(widget, "decoder")):
             widget(load(name), wave)
         return
     view = widget(load(name), wave)

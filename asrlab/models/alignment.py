@@ -1,6 +1,7 @@
 """Word times for a known text, from whichever head a model has."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import accumulate
 from typing import TYPE_CHECKING
@@ -11,12 +12,13 @@ from torch import Tensor
 from asrlab.audio import SAMPLE_RATE
 from asrlab.corpora import join_words, split_words
 from asrlab.corpora.tokens import frames_needed
+from asrlab.graphs import forward_backward
 from asrlab.losses import transducer_align
 from asrlab.masks import Window
 from asrlab.metrics import mark_errors
 from asrlab.models.decoder import after_start
 from asrlab.models.decoder_scorer import DecoderScorer
-from asrlab.models.graph_search import forced_words
+from asrlab.models.graph_search import frame_scores, lettered
 from asrlab.models.long_alignment import best_path
 from asrlab.models.long_audio import at_pauses
 from asrlab.models.offline import encode_all, search_all
@@ -44,7 +46,7 @@ def align(model: "Recogniser", wave: Tensor, text: str, context: Window) -> Tran
     starts = accumulate((len(piece) // model.encoder.stride for piece in pieces), initial=0)
     for start, frames, part in zip(starts, clips, _share_out(model, clips, text), strict=False):
         if part and model.hmm is not None:
-            speller.add(forced_words(model, frames, split_words(part)), start, seconds, whole_words=True)
+            speller.add(_forced_words(model, frames, split_words(part)), start, seconds, whole_words=True)
         elif labels := model.tokens.encode(part):
             places = _frames_of(model, frames, labels)
             speller.add(Hypothesis(tuple(labels), places, available=places), start, seconds, whole_words=True)
@@ -67,6 +69,20 @@ def _share_out(model: "Recogniser", clips: list[Tensor], text: str) -> list[str]
         home = next(homes)[0] if mark.hypothesis else home
         parts[home] += mark.reference.split()
     return [join_words(words) for words in parts]
+
+
+def _forced_words(model: "Recogniser", frames: Tensor, words: Sequence[str]) -> Hypothesis:
+    """An HMM's alignment of known words."""
+    assert model.hmm is not None
+    lexicon = model.hmm.lexicon(dict.fromkeys(words))
+    graph = model.hmm.units.transcript_graph(lexicon, words)
+    total, occupancy = forward_backward(graph, frame_scores(model, frames), best=True)
+    if total == -math.inf:
+        raise ValueError(
+            f"the text is too long for the audio: its {len(frames)} frames allow three to a sound"
+        )
+    found = lettered(model, words, model.hmm.word_frames(occupancy.argmax(1), words, lexicon))
+    return found._replace(available=found.frames)
 
 
 def _frames_of(model: "Recogniser", frames: Tensor, labels: list[int]) -> tuple[int, ...]:

@@ -19,7 +19,6 @@ from asrlab.graphs import (
     Path,
     TokenPassing,
     build_network,
-    forward_backward,
 )
 from asrlab.models.hmm_head import HmmHead
 from asrlab.search import Hypothesis, Pruning, collapse
@@ -78,9 +77,7 @@ class GraphSearch:
             known = found.frames
         else:
             words = [self.network.vocabulary[word] for word in path.words]
-            found = _lettered(
-                self.model, words, self.model.hmm.word_frames(path.columns, words, self.lexicon)
-            )
+            found = lettered(self.model, words, self.model.hmm.word_frames(path.columns, words, self.lexicon))
             known = tuple(stop - 1 for stop in found.stops)
         return found._replace(
             score=-path.cost,
@@ -114,21 +111,7 @@ def network_for(
     return build_network(units, lexicon, lm, static, only=lexicon.words), lexicon
 
 
-def forced_words(model: "Recogniser", frames: Tensor, words: Sequence[str]) -> Hypothesis:
-    """An HMM's alignment of known words."""
-    assert model.hmm is not None
-    lexicon = model.hmm.lexicon(dict.fromkeys(words))
-    graph = model.hmm.units.transcript_graph(lexicon, words)
-    total, occupancy = forward_backward(graph, frame_scores(model, frames), best=True)
-    if total == -np.inf:
-        raise ValueError(
-            f"the text is too long for the audio: its {len(frames)} frames allow three to a sound"
-        )
-    found = _lettered(model, words, model.hmm.word_frames(occupancy.argmax(1), words, lexicon))
-    return found._replace(available=found.frames)
-
-
-def _lettered(model: "Recogniser", words: Sequence[str], spans: Iterable[range]) -> Hypothesis:
+def lettered(model: "Recogniser", words: Sequence[str], spans: Iterable[range]) -> Hypothesis:
     """An HMM knows when words are said, not letters, so every letter gets its word's frames."""
     letters = []
     for before, word, span in zip(["", *words], words, spans, strict=False):

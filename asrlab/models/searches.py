@@ -74,9 +74,11 @@ class Search:
         """Another method, with as many of these settings as suit it."""
         if method == "greedy":
             return replace(self.with_lm(None), method="greedy")
-        if method == "graph" != self.method:  # its beam counts states, and its bonus words
+        if method == self.method:
+            return self
+        if method == "graph":  # its beam counts states, and its bonus words
             return replace(self, method="graph", beam=1000, margin=12, bonus=0, route="fusion")
-        if method != self.method == "graph":
+        if self.method == "graph":
             return replace(self, method=method, beam=8, bonus=0, route="fusion")  # type: ignore[arg-type]
         return replace(self, method=method)  # type: ignore[arg-type]
 

@@ -46,9 +46,8 @@ class Cutter:
 
     def _labels(self, frames: Tensor) -> list[int]:
         """0 for a pause."""
-        if (
-            self.model.hmm is not None
-        ):  # it cannot tell where a word begins, so any letter but a space will do
+        if self.model.hmm is not None:
+            # It cannot tell where a word begins, so any letter but a space will do.
             return (self.model.hmm.is_speech(frames) * len(self.model.tokens.symbols)).tolist()
         head = None if self.carries else self.model.head
         return [0] * len(frames) if head is None else head(frames).argmax(-1).tolist()
