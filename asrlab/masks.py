@@ -42,6 +42,10 @@ class Context:
         history: what the frames to the left are. "keep" is their states as earlier chunks left them;
             "detach" the same with no gradient (state reuse); "recompute" private copies, encoded
             again with this chunk (chunk-SAE).
+        memory: each layer sums a chunk up in one slot, and sees this many earlier ones (augmented memory).
+        inherit: a chunk has one more slot, which the next one sees in the layer above (contextual block).
+        scout: a chunk ends early where the encoder's scout gives a word's end this probability or more.
+            `chunk` is then the longest, and `left` counts from each frame.
     """
 
     chunk: int | None = None
@@ -49,9 +53,12 @@ class Context:
     right: int = 0
     peek: int = 0
     history: Literal["keep", "detach", "recompute"] = "keep"
+    memory: int = 0
+    inherit: bool = False
+    scout: float | None = None
 
     def __post_init__(self) -> None:
-        for name, least in [("chunk", 1), ("left", 0), ("right", 0), ("peek", 0)]:
+        for name, least in [("chunk", 1), ("left", 0), ("right", 0), ("peek", 0), ("memory", 0)]:
             value = getattr(self, name)
             if value is None and name in ("chunk", "left"):
                 continue
@@ -66,8 +73,16 @@ class Context:
             raise ValueError("right cannot be combined with peek or a history other than 'keep'; use peek")
         if self.history == "recompute" and self.left is None:
             raise ValueError("history='recompute' needs a bounded left context")
-        if self.copies > MAX_COPIES:
-            raise ValueError(f"peek and recomputed history are limited to {MAX_COPIES} frames a chunk")
+        if self.copies + self.memory > MAX_COPIES:
+            raise ValueError(
+                f"peek, memory and recomputed history are limited to {MAX_COPIES} frames a chunk"
+            )
+        if self.remembers and (self.history != "recompute" or (self.memory and self.inherit)):
+            raise ValueError("memory and inherit each need history='recompute', and exclude each other")
+        if self.scout is not None and not (0 <= self.scout <= 1 and self.chunk):
+            raise ValueError(f"scout is a probability and needs a chunk size, not {self.scout!r}")
+        if self.scout is not None and (self.right or self.blockwise):
+            raise ValueError("a scout sets the look-ahead, so right, peek and history do not apply")
 
     @classmethod
     def from_ms(
@@ -88,6 +103,11 @@ class Context:
         return self.peek > 0 or self.history != "keep"
 
     @property
+    def remembers(self) -> bool:
+        """Whether chunks pass anything on in slots of their own."""
+        return bool(self.memory or self.inherit)
+
+    @property
     def recomputed(self) -> int:
         """Copies of the past in each chunk."""
         return (self.left or 0) if self.history == "recompute" else 0
@@ -98,9 +118,9 @@ class Context:
 
     @property
     def size(self) -> int:
-        """Positions for each chunk: its copies of the past, its own frames, its copies of the future."""
+        """Positions for each chunk: copies of the past, its own frames, copies of the future, any bequest."""
         assert self.chunk is not None
-        return self.chunk + self.copies
+        return self.chunk + self.copies + self.inherit
 
     def slots(self, positions: Tensor) -> Slots:
         if self.chunk is None:
@@ -110,7 +130,9 @@ class Context:
 
     def position(self, frame: Index) -> Index:
         """Where a frame sits in the chunk that owns it."""
-        return frame if self.chunk is None else frame + frame // self.chunk * self.copies + self.recomputed
+        if self.chunk is None:
+            return frame
+        return frame + frame // self.chunk * (self.size - self.chunk) + self.recomputed
 
     def visible(self, queries: Slots, keys: Slots) -> Tensor:
         """[Q, K], True where the query may attend to the key."""
@@ -128,6 +150,8 @@ class Context:
         """The first and last position in a row of `visible`: what a stream must keep, and wait for."""
         if self.chunk is None:
             return 0 * query, None
+        if self.scout is not None:
+            return Context(1, self.left, self.chunk - 1).bounds(query)
         block = query // self.size
         last = (block + 1) * self.size - 1 + self.right
         if self.history == "recompute":

@@ -6,7 +6,15 @@ from dataclasses import MISSING, fields, is_dataclass
 from numbers import Real
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
-_MOST = {"layers": 1000, "attention_2d": 100, "beam": 100_000}  # or building or searching would hang
+_MOST = {
+    "layers": 1000,
+    "scout": 1000,
+    "summariser": 1000,
+    "encoder_layers": 1000,
+    "length": 10_000,
+    "attention_2d": 100,
+    "beam": 100_000,
+}  # or building or searching would hang
 
 
 def check_fields(config: Any, may_be_zero: Container[str] = ()) -> None:

@@ -7,13 +7,20 @@ look-ahead follow from that, here, once. Offline is a stream with a single push.
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from asrlab.masks import Context, Index, Span, Window
+
+
+class Scouted(NamedTuple):
+    """Each is [B, N]."""
+
+    logits: Tensor  # that a word ends in the frame
+    ends: Tensor  # True where a chunk does
 
 
 @dataclass(frozen=True)
@@ -24,6 +31,12 @@ class Frames:
     lengths: Tensor  # [B] real frames of each utterance, earlier pieces included
     last: bool = True  # False while more pieces are to come
     begins: Tensor | None = None  # [B] where each starts, if not at 0: a stream that joined a batch late
+    scouted: Scouted | None = None  # from an encoder whose scout chose the chunks
+
+    @property
+    def real(self) -> Tensor:
+        """[B, N] of whole utterances, False for padding."""
+        return torch.arange(self.values.shape[1], device=self.values.device) < self.lengths[:, None]
 
     @classmethod
     def of_one(cls, values: Tensor) -> "Frames":
@@ -50,7 +63,8 @@ class Stage(nn.Module):
         raise NotImplementedError
 
     def forward(self, frames: Frames, context: Context, state: Any = None) -> tuple[Frames, Any]:
-        return Frames(self.transform(frames.values), frames.lengths, frames.last, frames.begins), None
+        values = self.transform(frames.values)
+        return Frames(values, frames.lengths, frames.last, frames.begins, frames.scouted), None
 
 
 @dataclass(frozen=True)
@@ -209,6 +223,7 @@ class Stream:
         self.state: Any = None
         self.received = self.given = 0
         self.finished = False
+        self.scouted: Scouted | None = None  # of the latest push
 
     def push(self, values: Tensor, last: bool = False) -> Tensor:
         """Take [B, N, ...] and return the frames that became ready, [B, M, width]; M may be 0."""
@@ -221,7 +236,7 @@ class Stream:
         # A blockwise context's last chunk is padded to full size.
         ready = frames.values[:, : int(frames.lengths[0]) - self.given] if last else frames.values
         self.given += ready.shape[1]
-        self.finished = last
+        self.finished, self.scouted = last, frames.scouted
         return ready
 
 

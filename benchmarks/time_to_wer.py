@@ -3,8 +3,8 @@
     python benchmarks/time_to_wer.py
 
 The peer is eager PyTorch with AdamW and `F.ctc_loss`, for 6,000 steps, scored every 250. It gets our cached
-features, bucketed batches and augmentation. Ours is the preset `small-ctc`, decoded greedily and scored
-only at its end. Scoring and computing the features are off both clocks.
+features, bucketed batches and augmentation. Ours is the preset `small-transducer`, with its beam of 4,
+scored only at its end. Scoring and computing the features are off both clocks.
 """
 
 import time
@@ -89,7 +89,7 @@ def train_peer(corpus: asrlab.corpora.Corpus) -> tuple[float, float]:
 
 def train_ours(corpus: asrlab.corpora.Corpus, target: float, seconds: float) -> None:
     for seed in SEEDS:
-        model = asrlab.train("small-ctc", corpus, seed=seed, callbacks=[])
+        model = asrlab.train("small-transducer", corpus, seed=seed, callbacks=[])
         wer, took = asrlab.evaluate(model, corpus.dev).wer, model.card["seconds"]
         verdict = f"{seconds / took:.1f}x sooner" if float(wer) <= target else "short of the target"
         test = asrlab.evaluate(model, corpus).wer

@@ -34,19 +34,25 @@ def test_bad_files_get_a_line_each_and_the_rest_are_transcribed(
     ]
 
 
-def test_a_first_transcript_imports_no_heavy_library(run_python, starter):
-    code = "import sys, asrlab; asrlab.load().transcribe(sys.argv[1]); print(*sys.modules)"
+@pytest.mark.parametrize(("search", "needed"), [("greedy", set()), (None, {"numba", "scipy"})])
+def test_a_first_transcript_imports_no_heavy_library(search, needed, run_python, starter):
+    code = (
+        f"import sys, asrlab; asrlab.load().transcribe(sys.argv[1], search={search!r}); print(*sys.modules)"
+    )
     modules = set(run_python("-c", code, starter.dev[0].audio).stdout.split())
-    assert "torch" in modules
-    assert not modules & {
+    heavy = {
         "torchaudio",
         "librosa",
+        "numba",
+        "scipy",
         "pandas",
         "matplotlib",
         "pooch",
         "kaldifst",
         "torch._dynamo",
     }
+    assert "torch" in modules
+    assert not modules & (heavy - needed)
 
 
 def test_transcribe_as_json_under_a_window(asrlab_command, starter):

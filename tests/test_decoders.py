@@ -19,7 +19,7 @@ from asrlab.models.warping import warp
 from asrlab.presets import preset
 from asrlab.stages import Frames
 from asrlab.training import Batch, Batches, Batching, Encoded, Examples, attention_term, transducer_term
-from asrlab.training.terms import smoothed_cross_entropy, straying
+from asrlab.training.decoder_terms import smoothed_cross_entropy, straying
 
 
 def test_monotonic_weights_follow_the_recurrence_and_do_not_underflow():

@@ -15,24 +15,37 @@ from asrlab.models.searches import methods
 from asrlab.models.timing import triggered_delay_ms
 from asrlab.presets import PRESETS, Run, preset, train_together
 
-# Those with a language model of their own are in test_classical.py.
-NAMES = [name for name in PRESETS if name != "english" and not preset(name).lm]
-OFFLINE = {"conformer-ctc", "small-ctc", "speech-transformer", "hybrid", "was", "conformer-transducer"}
+# Those that decode on a graph are in test_classical.py.
+NAMES = [name for name in PRESETS if name != "english" and preset(name).search.method != "graph"]
+OFFLINE = {
+    "conformer-ctc",
+    "small-ctc",
+    "small-transducer",
+    "speech-transformer",
+    "hybrid",
+    "was",
+    "conformer-transducer",
+    "las",
+    "laso",
+    "smad",
+}
 LETTERS = Characters(tuple(" abcdefghijklmnopqrstuvwxyz'"))
 
 
-def shrunk(name):
+def shrunk(name, layers=1):
     full = preset(name)
     encoder = replace(
-        full.encoder, width=16, heads=2, layers=3 if full.encoder.halve_before else 1, channels=4
+        full.encoder, width=16, heads=2, layers=3 if full.encoder.halve_before else layers, channels=4
     )
-    recipe = replace(full.recipe, steps=3, batching=replace(full.recipe.batching, seconds=8))
+    steps, stages = (9, {"second_pass": 0.6, "word_errors": 0.5}) if full.recipe.second_pass else (3, {})
+    recipe = replace(full.recipe, steps=steps, batching=replace(full.recipe.batching, seconds=8), **stages)
+    full = replace(full, decoder=full.decoder and replace(full.decoder, length=30))
     return replace(full, encoder=encoder, recipe=recipe, search=replace(full.search, beam=3))
 
 
-def babbler(name):
+def babbler(name, layers=1):
     """Untrained, with large weights, so that it writes a good deal and its choices are not ties."""
-    model = Recogniser(replace(shrunk(name).model_config(LETTERS), longest=50, tail=0.2)).double()
+    model = Recogniser(replace(shrunk(name, layers).model_config(LETTERS), longest=50, tail=0.2)).double()
     with torch.no_grad():
         model.encoder.standardise.mean.fill_(-10)
         for head in (model.head, model.transducer and model.transducer.output):
@@ -47,12 +60,14 @@ def test_it_trains_every_weight_and_comes_back_whole(name, few, tmp_path):
     reports, small = [], shrunk(name)
     model = asrlab.train(small, few, tmp_path, device="cpu", callbacks=[reports.append])
     terms = {"ctc": model.head, "attention": model.decoder, "transducer": model.transducer}
-    assert set(reports[-1].history[-1]) == {"step", *(term for term, head in terms.items() if head)}
+    terms |= {"boundary": name == "scout", "count": name == "scama", "word errors": name == "two-pass"}
+    assert set().union(*reports[-1].history) == {"step", *(term for term, head in terms.items() if head)}
     torch.manual_seed(0)
     fresh = dict(Recogniser(model.config).named_parameters())
     assert [name for name, weight in model.named_parameters() if torch.equal(weight, fresh[name])] == []
     loaded, clip = asrlab.load(tmp_path, "cpu"), few.train[0]
-    assert loaded.config == model.config
+    assert loaded.config.search.named() == model.config.search.named()
+    assert replace(loaded.config, search=model.config.search) == model.config
     assert loaded.transcribe(clip.audio) == model.transcribe(clip.audio)
     words = loaded.align(clip.audio, clip.text).words
     assert [word.text for word in words] == clip.text.split()

@@ -15,7 +15,15 @@ from asrlab.stream_pool import Piece, StreamPool
 TINY = EncoderConfig(width=12, layers=3, heads=2, channels=8, kernel=5, dropout=0.0)
 
 
-BLOCKS = [CONFORMER, CONFORMER, TRANSFORMER, ("lightconv", "att", "ff"), ("att|conv", "ff"), ("lstm", "att")]
+BLOCKS = [
+    CONFORMER,
+    CONFORMER,
+    TRANSFORMER,
+    ("lightconv", "att", "ff"),
+    ("att|conv", "ff"),
+    ("lstm", "att"),
+    ("tds", "norm", "att"),
+]
 
 
 def random_case(seed, offline=False, smooth=False):
@@ -41,15 +49,27 @@ def random_case(seed, offline=False, smooth=False):
         attention_2d=int(offline and front_end == "speech-transformer"),
         stack=draw.choice([(4, 3), (2, 2), (2, 3)]),
         halve_before=tuple(range(1, layers)) if front_end == "interleaved" else (),
+        pyramid=draw.random() < 0.5,
+        pre_norm=draw.random() < 0.8,
     )
+    if not config.causal and draw.random() < 0.3:
+        config = replace(config, ahead=draw.randrange(config.kernel))
     encoder = Encoder(config).double().eval()
 
     def context(chunk, **copies):
         left = draw.choice([0, 1, 5, 16] + [None] * (not copies))
         return Context(chunk, left, right=0 if copies else draw.choice([0, 0, 1, 3]), **copies)
 
-    chunks, kind = [1, 2, 3, 8], draw.choice(["same", "same", "layers", "copies", "copies", "copies", "full"])
-    if kind == "copies" and not encoder.blocks.needs_time_order:
+    chunks, kind = (
+        [1, 2, 3, 8],
+        draw.choice(["same", "same", "layers", "copies", "copies", "copies", "full", "slots", "slots"]),
+    )
+    if kind == "slots" and not encoder.blocks.needs_time_order:
+        slots = {"memory": draw.choice([1, 3])}
+        if draw.random() < 0.5:
+            encoder, slots = Encoder(replace(config, block=TRANSFORMER)).double().eval(), {"inherit": True}
+        window = context(draw.choice(chunks), peek=draw.randint(0, 3), history="recompute", **slots)
+    elif kind == "copies" and not encoder.blocks.needs_time_order:
         history = draw.choice(["keep", "detach", "recompute"])
         window = context(draw.choice(chunks), peek=draw.randint(history == "keep", 5), history=history)
     elif kind == "layers":

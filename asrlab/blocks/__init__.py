@@ -1,6 +1,7 @@
 """The encoder and its parts, each a stage."""
 
-from asrlab.blocks.attention import AttentionMaps, SelfAttention, attention_weights
+from asrlab.blocks.attention import SelfAttention
+from asrlab.blocks.attention_weights import AttentionMaps, attention_weights
 from asrlab.blocks.config import CEPSTRAL, CONFORMER, TRANSFORMER, EncoderConfig
 from asrlab.blocks.convolution import Convolution
 from asrlab.blocks.encoder import Encoder, LookAhead

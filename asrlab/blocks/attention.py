@@ -1,21 +1,21 @@
 """Multi-head self-attention under a `Context`."""
 
-import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
-from typing import NamedTuple
+from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
+from asrlab.blocks.attention_weights import AttentionMaps, attention_weights
 from asrlab.blocks.config import EncoderConfig
 from asrlab.blocks.dropout import Dropout
 from asrlab.blocks.linear import Linear
+from asrlab.blocks.memory import attend_with_memory, memory_maps
 from asrlab.blocks.positions import RelativePositions
-from asrlab.blocks.suppression import is_weak
 from asrlab.masks import Context, Span
 from asrlab.stages import Cache, Frames, Windowed
 
@@ -25,42 +25,15 @@ QUERIES_AT_ONCE = 512
 _HAS_TRITON = find_spec("triton") is not None
 
 
-def attention_weights(
-    queries: Tensor, keys: Tensor, mask: Tensor, bias: Tensor | None = None, suppression: float | None = None
-) -> Tensor:
-    """softmax(q · k / √d + bias) over the visible keys: [..., Q, d] and [..., K, d] to [..., Q, K].
-
-    `mask` is True where a query may attend. A row with no visible key stays finite.
-    """
-    scores = queries / math.sqrt(queries.shape[-1]) @ keys.mT
-    if bias is not None:
-        scores = scores + bias
-    never = torch.finfo(scores.dtype).min / 2
-    scores = scores + torch.zeros_like(mask, dtype=scores.dtype).masked_fill(~mask, never)
-    if suppression is not None:
-        precise = scores.detach().softmax(-1, dtype=torch.promote_types(scores.dtype, torch.float32))
-        scores = scores.masked_fill(is_weak(precise, mask, suppression), never)
-    return scores.softmax(-1, dtype=scores.dtype)
-
-
-class AttentionMaps(NamedTuple):
-    """Weights [..., heads, T, T]; row t is where frame t looks. Without suppression the two are equal."""
-
-    weights: Tensor
-    before_suppression: Tensor
-
-    @property
-    def suppressed(self) -> Tensor:
-        return (self.weights == 0) & (self.before_suppression > 0)
-
-
 class SelfAttention(Windowed):
     """x + MHSA(x). A stream caches the projected keys and values that later queries will see."""
+
+    lowest = False  # whether no attention lies below it, so that it has nothing to inherit
 
     def __init__(self, config: EncoderConfig) -> None:
         super().__init__()
         self.width, self.heads, self.suppression = config.width, config.heads, config.suppression
-        self.norm = nn.LayerNorm(config.width)
+        self.norm = config.input_norm()
         self.qkv = Linear(config.width, 3 * config.width)
         relative = config.positions == "relative"
         self.relative = RelativePositions(config.width, config.heads) if relative else None
@@ -68,7 +41,14 @@ class SelfAttention(Windowed):
         self.dropout = Dropout(config.dropout)
 
     def needs(self, output: int, context: Context) -> Span:
-        return Span(*context.bounds(output))
+        first, last = context.bounds(output)
+        inherited = context.size if context.inherit and not self.lowest else 0
+        return Span(0 if context.memory else max(0, first - inherited), last)
+
+    def forward(self, frames: Frames, context: Context, state: Any = None) -> tuple[Frames, Any]:
+        if context.remembers:
+            return attend_with_memory(self, frames, context, state)
+        return super().forward(frames, context, state)
 
     def prepare(self, values: Tensor) -> tuple[Tensor, ...]:
         """The residual [B, N, width], then queries, keys and values [B, N, H, d]."""
@@ -81,7 +61,7 @@ class SelfAttention(Windowed):
         if context.history == "detach" and torch.is_grad_enabled():
             # Keys and values again, from inputs that pass no gradient back; the projections still learn.
             cache = replace(cache, parts=(*cache.parts, *self.prepare(cache.parts[0].detach())[2:]))
-        if self._can_fuse(cache):
+        if self._can_fuse(cache) and type(context) is Context:
             mixed = self._attend_fused(cache, outputs, context)
         elif context.blockwise and context.left is not None and context.left <= 2 * context.size:
             mixed = self._attend_by_chunk(cache, outputs, context)
@@ -101,6 +81,8 @@ class SelfAttention(Windowed):
 
         Weight on a private copy is shown on the frame that it copies.
         """
+        if context.remembers:
+            return memory_maps(self, frames, context)
         cache = Cache(self.prepare(frames.values), frames.lengths, start=0, done=0)
         total, positions = int(frames.lengths.max()), range(cache.stop)
         slots = context.slots(cache.arange(positions))

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from asrlab.blocks.attention import attention_weights
+from asrlab.blocks.attention_weights import attention_weights
 from asrlab.blocks.batch_norm import MaskedBatchNorm
 from asrlab.masks import Context, Span
 from asrlab.stages import Cache, Windowed

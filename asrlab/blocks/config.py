@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 
 from asrlab.settings import check_fields
 
-Part = Literal["ff", "ff/2", "att", "conv", "lightconv", "att|conv", "lstm", "blstm", "norm"]
+Part = Literal["ff", "ff/2", "att", "conv", "lightconv", "att|conv", "tds", "lstm", "blstm", "norm"]
 FrontEnd = Literal["conv", "speech-transformer", "vgg", "stack", "interleaved", "separable", "cepstra"]
 
 CONFORMER: tuple[Part, ...] = ("ff/2", "att", "conv", "ff/2", "norm")
@@ -23,7 +23,8 @@ class EncoderConfig:
 
     Attributes:
         block: the parts of one layer, in order. "ff/2" is a feed-forward module with a half-step
-            residual, "att|conv" the two side by side on half the width each, "norm" a LayerNorm.
+            residual, "att|conv" the two side by side on half the width each, "norm" a LayerNorm,
+            "tds" a convolution in `heads` groups.
         expansion: a feed-forward module's hidden width, as a multiple of `width`.
         suppression: γ of weak-attention suppression. 0 is the strongest; None is off.
         kernel: the depthwise convolution's length in frames.
@@ -35,6 +36,10 @@ class EncoderConfig:
         stack: the "stack" front end joins this many feature frames, and moves on by this many.
         pool: the frames that each of the "vgg" front end's two blocks pools into one.
         halve_before: the layers that begin with convolutions that halve the frame rate.
+        pyramid: they do so by joining pairs of frames instead.
+        pre_norm: whether each part normalises its input. For post-norm, put "norm" after each instead.
+        ahead: the frames of a convolution's kernel that lie in the future, if not half of it or none.
+        scout: the layers of a causal network that finds where words end, for `Context.scout`.
     """
 
     width: int = 96
@@ -57,9 +62,13 @@ class EncoderConfig:
     pool: tuple[int, int] = (3, 2)
     halve_before: tuple[int, ...] = ()
     dropout: float = 0.1
+    pyramid: bool = False
+    pre_norm: bool = True
+    ahead: int | None = None
+    scout: int = 0
 
     def __post_init__(self) -> None:
-        check_fields(self, may_be_zero=["attention_2d"])
+        check_fields(self, may_be_zero=["attention_2d", "ahead", "scout"])
         if self.front_end == "cepstra" and not self.block:
             return  # features alone
         if not self.block or not set(self.block) <= set(get_args(Part)):
@@ -80,12 +89,32 @@ class EncoderConfig:
             raise ValueError(
                 f"halve_before must name layers from 0 to {self.layers - 1}, not {self.halve_before}"
             )
+        if self.ahead is not None and (self.causal or self.ahead >= self.kernel):
+            raise ValueError(f"ahead must be below the kernel's {self.kernel} frames, and excludes causal")
+        convolves = any("conv" in part or part == "tds" for part in self.block)
+        if self.scout and (self.halve_before or "blstm" in self.block or (convolves and self.future)):
+            raise ValueError("with a scout, layers keep one frame rate and only attention looks ahead")
         if not 0 <= self.dropout < 1:
             raise ValueError(f"dropout must be at least 0 and below 1, not {self.dropout}")
 
     @property
     def hidden(self) -> int:
         return round(self.expansion * self.width)
+
+    @property
+    def future(self) -> int:
+        """The frames that a block's convolution reads past its own."""
+        return (0 if self.causal else (self.kernel - 1) // 2) if self.ahead is None else self.ahead
+
+    def for_labels(self, layers: int, **changes: Any) -> "EncoderConfig":
+        """Plain pre-norm layers of the same sizes, for a decoder or a predictor."""
+        same = {
+            name: getattr(self, name) for name in ("width", "heads", "expansion", "activation", "dropout")
+        }
+        return EncoderConfig(layers=layers, block=TRANSFORMER, **same | changes)
+
+    def input_norm(self) -> nn.Module:
+        return nn.LayerNorm(self.width) if self.pre_norm else nn.Identity()
 
 
 # The "encoder" of a GMM-HMM learns nothing.

@@ -1,4 +1,4 @@
-"""How a decoder reads the encoder's frames: by softmax, or by monotonic truncated attention (Miao 2020)."""
+"""How a decoder reads the encoder's frames: by softmax, or by a scan that stops (Miao 2020, Chiu 2017)."""
 
 import math
 from typing import NamedTuple
@@ -7,7 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from asrlab.blocks.attention import attention_weights
+from asrlab.blocks.attention_weights import attention_weights
+from asrlab.blocks.chunkwise import chunkwise_weights, expected_stops
 from asrlab.blocks.config import EncoderConfig
 from asrlab.blocks.dropout import Dropout
 from asrlab.blocks.linear import Linear
@@ -37,9 +38,12 @@ class Attended(NamedTuple):
 
 
 class CrossAttention(nn.Module):
-    """x + attention from x to the encoder's frames. A `monotonic` one has a single head."""
+    """x + attention from x to the encoder's frames. A `monotonic` one has a single head.
 
-    def __init__(self, config: EncoderConfig, monotonic: bool = False) -> None:
+    With a `chunk` it is MoChA: the scan's stop ends a softmax over that many frames, by a second energy.
+    """
+
+    def __init__(self, config: EncoderConfig, monotonic: bool = False, chunk: int | None = None) -> None:
         super().__init__()
         self.heads = 1 if monotonic else config.heads
         self.norm = nn.LayerNorm(config.width)
@@ -48,19 +52,22 @@ class CrossAttention(nn.Module):
         self.project, self.dropout = Linear(config.width, config.width), Dropout(config.dropout)
         # At first a frame stops 2% of scans, so that late frames get a gradient too.
         self.offset = nn.Parameter(torch.tensor([-4.0])) if monotonic else None
+        self.chunk, self.chunk_query = chunk, Linear(config.width, config.width) if chunk else None
 
     def remember(self, frames: Tensor) -> Tensor:
         """Frames [B, T, width] to their keys and values [B, 2, H, T, d], which every label shares."""
         return self.key_value(frames).unflatten(-1, (2, self.heads, -1)).permute(0, 2, 3, 1, 4)
 
     def forward(
-        self, values: Tensor, memory: Tensor, mask: Tensor, earliest: Tensor | None = None
+        self, values: Tensor, memory: Tensor, mask: Tensor, earliest: Tensor | None = None, sentences: int = 1
     ) -> Attended:
         """Queries [B, Q, width] attend to `memory` where `mask` [B, Q or 1, T] allows.
 
         With `earliest` [B, Q], the last label's end points, monotonic attention stops at its own.
+        The queries are the labels of this many `sentences` in turn.
         """
-        queries = self.query(self.norm(values)).unflatten(-1, (self.heads, -1)).transpose(1, 2)
+        normed = self.norm(values)
+        queries = self.query(normed).unflatten(-1, (self.heads, -1)).transpose(1, 2)
         (keys, contents), mask, ends = memory.unbind(1), mask[:, None], None
         if self.offset is None:
             weights = attention_weights(queries, keys, mask)
@@ -70,7 +77,20 @@ class CrossAttention(nn.Module):
                 energies = energies + torch.randn_like(energies)
             if earliest is not None:
                 ends = end_points(energies, mask, earliest[:, None])[:, 0]
-                mask = mask & (torch.arange(keys.shape[2], device=keys.device) <= ends[:, None, :, None])
-            weights = monotonic_weights(energies, mask)
+            frames = torch.arange(keys.shape[2], device=keys.device)
+            if self.chunk and self.chunk_query:
+                if ends is None:
+                    by_sentence = (
+                        each.unflatten(2, (sentences, -1)) for each in torch.broadcast_tensors(energies, mask)
+                    )
+                    stops = expected_stops(*by_sentence).flatten(2, 3)
+                else:
+                    stops = frames == ends[:, None, :, None]
+                within = self.chunk_query(normed)[:, None] / math.sqrt(queries.shape[-1]) @ keys.mT
+                weights = chunkwise_weights(stops, within, self.chunk).to(contents.dtype)
+            else:
+                weights = monotonic_weights(
+                    energies, mask if ends is None else mask & (frames <= ends[:, None, :, None])
+                )
         mixed = (weights @ contents).transpose(1, 2).flatten(2)
         return Attended(values + self.dropout(self.project(mixed)), weights, ends)

@@ -1,15 +1,19 @@
 """The encoder: a chain of stages from samples to frames, most often one every 40 ms."""
 
 import math
-from collections.abc import Callable, Container, Iterator
+from bisect import bisect_left
+from collections.abc import Callable, Container, Iterator, Sequence
+from dataclasses import replace
 from functools import cache
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from asrlab.audio import BANDS, SAMPLE_RATE, LogMel
-from asrlab.blocks.attention import AttentionMaps, SelfAttention
+from asrlab.blocks.attention import SelfAttention
+from asrlab.blocks.attention_weights import AttentionMaps
 from asrlab.blocks.config import EncoderConfig
 from asrlab.blocks.copies import AddCopies, DropCopies
 from asrlab.blocks.feed_forward import Norm
@@ -19,7 +23,7 @@ from asrlab.blocks.parallel import Parallel
 from asrlab.blocks.positions import AbsolutePositions
 from asrlab.blocks.standardise import Standardise, StandardiseUtterance
 from asrlab.masks import Context, Span, Window
-from asrlab.stages import Chain, Frames, Stage, trace_back
+from asrlab.stages import Chain, Frames, Scouted, Stage, Stream, trace_back
 
 
 class LookAhead(NamedTuple):
@@ -59,7 +63,8 @@ class Encoder(Chain):
 
         super().__init__(stages())
         self.config = config
-        self.attention_layers = sum(isinstance(part, SelfAttention) for part in self.blocks.modules())
+        parts = (part for layer in self.blocks for part in layer.modules())
+        self.attention_layers = sum(isinstance(part, SelfAttention) for part in parts)
 
     @property
     def frame_ms(self) -> float:
@@ -79,7 +84,7 @@ class Encoder(Chain):
         frames, total = features, features.values.shape[1]
         for stage, own in self.steps(context)[1:]:
             frames, total = stage(frames, own)[0], stage.length(total)
-        return Frames(frames.values[:, :total], frames.lengths)  # a blockwise context rounds up to chunks
+        return replace(frames, values=frames.values[:, :total])  # a blockwise context rounds up to chunks
 
     def attention(
         self,
@@ -89,16 +94,40 @@ class Encoder(Chain):
         layers: Container[int] | None = None,
     ) -> Iterator[AttentionMaps]:
         """The weights [B, H, T, T] of `layers`, or of all, in order, each computed when it is asked for."""
-        frames, layer = _whole(waves, lengths), 0
+        frames, layer, chunks = _whole(waves, lengths), 0, None
         for stage, own in self.leaves(context or Context()):
+            if isinstance(stage, AddCopies) and self.blocks.scout and own.scout is not None:
+                chunks = self.blocks.scout(frames, own)[1]
+            own = chunks or own
             if isinstance(stage, SelfAttention | Parallel):
                 if layers is None or layer in layers:
                     yield stage.maps(frames, own)
                 layer += 1
             frames, _ = stage(frames, own)
 
-    def arrivals(self, context: Window) -> Callable[[int], float]:
-        """For a bounded window: a function from a frame to the seconds of audio that it needs."""
+    def scouts(self, context: Window) -> bool:
+        return self.blocks.contexts(context)[0].scout is not None
+
+    def scouted(self, wave: Tensor, context: Window) -> Scouted:
+        """What the scout makes of samples [N], each part as [T]. The layers are not run."""
+        own, scout = self.blocks.contexts(context)[0], self.blocks.scout
+        if scout is None or own.scout is None:
+            raise ValueError("this needs an encoder with a scout, under a window that uses it")
+        stages = takewhile(lambda stage: stage is not self.blocks, self)
+        below = Stream(Chain((str(n), stage) for n, stage in enumerate(stages)), own)
+        pieces = wave[None].split(20 * SAMPLE_RATE, dim=1)  # a front end's images take much memory
+        values = torch.cat([below.push(piece, last=piece is pieces[-1])[0] for piece in pieces])
+        found = scout(Frames.of_one(values), own)[0].scouted
+        return Scouted(found.logits[0], found.ends[0])
+
+    def arrivals(self, context: Window, ends: Sequence[int] | None = None) -> Callable[[int], float]:
+        """For a bounded window: a function from a frame to the seconds of audio that it needs.
+
+        Under a scout that is the most that it can need, unless the last frames of its chunks are given.
+        """
+        if ends is not None and self.scouts(context):
+            causal = self.arrivals(Context(1, 0))
+            return lambda frame: causal(ends[n]) if (n := bisect_left(ends, frame)) < len(ends) else math.inf
         period = self.period(context)
         samples = cache(lambda frame: (self.needs(frame, context).last or 0) + 1)
 
@@ -142,6 +171,8 @@ class Encoder(Chain):
             first, last = trace_back(above, copies.position(frame))
             if depth == 0:
                 first = last = frame
+            elif copies.scout is not None:
+                last = copies.bounds(frame)[1]
             elif copies.blockwise and last is not None:  # positions to frames
                 first = max(0, int(copies.slots(torch.tensor(first)).frame))
                 last = copies.frames(range(last, last + 1))[-1]

@@ -14,7 +14,7 @@ class FeedForward(Stage):
     def __init__(self, config: EncoderConfig, step: float = 1.0) -> None:
         super().__init__()
         self.width, self.step = config.width, step
-        self.norm = nn.LayerNorm(config.width)
+        self.norm = config.input_norm()
         self.expand = Linear(config.width, config.hidden)
         self.project = Linear(config.hidden, config.width)
         self.activation, self.dropout = ACTIVATIONS[config.activation], Dropout(config.dropout)

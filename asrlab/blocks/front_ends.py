@@ -46,6 +46,8 @@ def front_end(bands: int, config: EncoderConfig) -> Chain:
 
 def halving(config: EncoderConfig) -> Chain:
     """What stands between two groups of layers under interleaved subsampling (Huang 2020)."""
+    if config.pyramid:  # Chan 2015
+        return _projected([Stack(config.width, 2, 2)], config)
     kernels = [Kernel((3, 1), (stride, 1), batch_norm=True) for stride in (1, 2)]
     return _projected([Convolve(1, config.width, config.width, kernel) for kernel in kernels], config)
 

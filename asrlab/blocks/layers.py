@@ -1,18 +1,20 @@
 """Blocks built from named parts, and the stack of them, which may give each its own context."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from asrlab.blocks.attention import SelfAttention
 from asrlab.blocks.config import EncoderConfig
-from asrlab.blocks.convolution import Convolution
+from asrlab.blocks.convolution import Convolution, TimeDepthSeparable
 from asrlab.blocks.feed_forward import FeedForward, Norm
 from asrlab.blocks.front_ends import halving
 from asrlab.blocks.parallel import Parallel
 from asrlab.blocks.recurrent import BLSTM, LSTM
-from asrlab.masks import Context, Window
-from asrlab.stages import Chain, Stage
+from asrlab.blocks.scout import Scout
+from asrlab.masks import Context, Span, Window
+from asrlab.stages import Chain, Frames, Stage
 
 PARTS: dict[str, Callable[[EncoderConfig], Stage]] = {
     "ff": FeedForward,
@@ -21,6 +23,7 @@ PARTS: dict[str, Callable[[EncoderConfig], Stage]] = {
     "conv": Convolution,
     "lightconv": partial(Convolution, lightweight=True),
     "att|conv": Parallel,
+    "tds": TimeDepthSeparable,
     "lstm": LSTM,
     "blstm": BLSTM,
     "norm": Norm,
@@ -40,6 +43,13 @@ class Layers(Chain):
         super().__init__((str(n), block(config, n in config.halve_before)) for n in range(config.layers))
         self.count = config.layers
         self.needs_time_order = bool(config.halve_before or {"lstm", "blstm"} & set(config.block))
+        self.only_attention_mixes = set(config.block) <= {"att", "ff", "ff/2", "norm"}
+        self.scout: Scout | None = None
+        if config.scout:
+            sizes = replace(config, layers=config.scout, scout=0, suppression=None)
+            self.scout = Scout(Layers(sizes))
+        for part in [part for part in self.modules() if isinstance(part, SelfAttention)][:1]:
+            part.lowest = True
 
     def contexts(self, window: Window) -> list[Context]:
         """One for each layer."""
@@ -49,9 +59,42 @@ class Layers(Chain):
         if any(context.blockwise for context in contexts):
             if self.needs_time_order:
                 raise ValueError("peek and history do not apply to LSTM layers or interleaved subsampling")
-            if len({(each.chunk, each.peek, each.history, each.recomputed) for each in contexts}) > 1:
+            if (
+                len(
+                    {
+                        (each.chunk, each.peek, each.history, each.recomputed, each.inherit)
+                        for each in contexts
+                    }
+                )
+                > 1
+            ):
                 raise ValueError("with peek or history, all layers must have the same chunks and copies")
+        if any(context.inherit for context in contexts) and not self.only_attention_mixes:
+            raise ValueError("inherit applies to blocks of attention and feed-forward modules alone")
+        if any(context.scout is not None for context in contexts):
+            if self.scout is None:
+                raise ValueError("this encoder has no scout")
+            if len(set(contexts)) > 1:
+                raise ValueError("with a scout, all layers must have the same window")
         return contexts
+
+    def needs(self, output: int, context: Window) -> Span:
+        first, last = super().needs(output, context)
+        if (own := self.contexts(context)[0]).scout is not None:
+            # However deep, no frame sees past its chunk. Where that began depends on all earlier ones.
+            return Span(0, own.bounds(output)[1])
+        return Span(first, last)
+
+    def forward(
+        self, frames: Frames, context: Window, state: list[Any] | None = None
+    ) -> tuple[Frames, list[Any]]:
+        own = context if isinstance(context, Context) else context[0]
+        if own.scout is None or self.scout is None:
+            return super().forward(frames, context, state)
+        waiting, inner = state or (None, None)
+        whole, chunks, waiting = self.scout(frames, own, waiting)
+        frames, inner = super().forward(whole, chunks, inner)
+        return replace(frames, scouted=whole.scouted), [waiting, inner]
 
     def steps(self, context: Window) -> list[tuple[Stage, Any]]:
         return list(zip(self, self.contexts(context), strict=True))

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from asrlab.blocks.attention import AttentionMaps, SelfAttention
+from asrlab.blocks.attention import SelfAttention
+from asrlab.blocks.attention_weights import AttentionMaps
 from asrlab.blocks.config import EncoderConfig
 from asrlab.blocks.convolution import Convolution
 from asrlab.masks import Context, Span

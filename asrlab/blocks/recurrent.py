@@ -23,7 +23,7 @@ class LSTM(Stage):
     def __init__(self, config: EncoderConfig) -> None:
         super().__init__()
         self.width = config.width
-        self.norm = nn.LayerNorm(config.width)
+        self.norm = config.input_norm()
         self.lstm = nn.LSTM(config.width, config.width, batch_first=True)
         self.dropout = Dropout(config.dropout)
 
@@ -56,7 +56,7 @@ class BLSTM(Windowed):
     def __init__(self, config: EncoderConfig) -> None:
         super().__init__()
         self.width = config.width
-        self.norm = nn.LayerNorm(config.width)
+        self.norm = config.input_norm()
         self.ahead, self.behind = (
             nn.LSTM(config.width, config.width // 2, batch_first=True) for _ in range(2)
         )

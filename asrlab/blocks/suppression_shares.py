@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from asrlab.blocks.attention import AttentionMaps
+from asrlab.blocks.attention_weights import AttentionMaps
 
 
 class SuppressionShares(NamedTuple):

@@ -10,6 +10,7 @@ from asrlab.corpora.subwords import Subwords
 from asrlab.corpora.summary import Summary, summarise
 from asrlab.corpora.text import join_words, normalise, split_words
 from asrlab.corpora.tokens import Characters
+from asrlab.corpora.word_times import timed_words
 
 __all__ = [
     "CORPORA",
@@ -28,6 +29,7 @@ __all__ = [
     "read_sounds",
     "split_words",
     "summarise",
+    "timed_words",
     "with_held_out_parts",
     "write_manifest",
 ]

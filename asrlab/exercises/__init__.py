@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from asrlab.exercises import attention, classical, foundations, practice, streaming
+from asrlab.exercises import attention, classical, designs, foundations, practice, streaming
 from asrlab.exercises.kinds import Function, Value, Verdict
 
 EXERCISES: dict[str, Value | Function] = (
@@ -11,6 +11,7 @@ EXERCISES: dict[str, Value | Function] = (
     | streaming.EXERCISES
     | practice.EXERCISES
     | classical.EXERCISES
+    | designs.EXERCISES
 )
 
 

@@ -3,9 +3,9 @@
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
-import numba
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -18,10 +18,39 @@ Function = Callable[..., Any]
 _LAUNCH = threading.Lock()  # Numba's fallback thread pool aborts the process if two threads enter it
 
 
+class _OnFirstUse:
+    """Stands in for a compiled function, so that greedy decoding never waits for Numba's import."""
+
+    def __init__(self, function: Function, cached: bool, **options: Any) -> None:
+        self.py_func, self.cached, self.options = function, cached, options
+
+    @cached_property
+    def compiled(self) -> Any:
+        import numba
+
+        compiled = numba.njit(**self.options)(self.py_func)
+        if self.cached:  # left to itself, Numba would cache inside the installed package
+            settings: Any = numba.config
+            chosen = settings.CACHE_DIR
+            settings.CACHE_DIR = chosen or str(user_cache_path("asrlab", appauthor=False) / "kernels")
+            with suppress(RuntimeError):  # there is no folder to write to, so each process compiles
+                compiled.enable_caching()
+            settings.CACHE_DIR = chosen
+        return compiled
+
+    @property
+    def _numba_type_(self) -> Any:
+        """What Numba asks of a name that a kernel calls."""
+        return self.compiled._numba_type_
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.compiled(*arguments)
+
+
 def helper(function: Function, **options: Any) -> Function:
     """Compiled only as a part of the kernels that call it, which is quicker than with wrappers of its own."""
     options |= {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return numba.njit(error_model="numpy", **options)(function)
+    return _OnFirstUse(function, cached=False, error_model="numpy", **options)
 
 
 def lookup(function: Function) -> Function:
@@ -29,25 +58,16 @@ def lookup(function: Function) -> Function:
     return helper(function, _nrt=False)
 
 
-def _cached(compiled: Any) -> Function:
-    # Left to itself, Numba would cache inside the installed package.
-    settings: Any = numba.config
-    chosen = settings.CACHE_DIR
-    settings.CACHE_DIR = chosen or str(user_cache_path("asrlab", appauthor=False) / "kernels")
-    with suppress(RuntimeError):  # raised when there is no folder to write to; then each process compiles
-        compiled.enable_caching()
-    settings.CACHE_DIR = chosen
-    return compiled
-
-
 def serial_kernel(function: Function) -> Function:
     """Compile a function of arrays on first use."""
-    return _cached(numba.njit(nogil=True, error_model="numpy")(function))
+    return _OnFirstUse(function, cached=True, nogil=True, error_model="numpy")
 
 
 def kernel(function: Function) -> Function:
     """Compile a `prange` loop on first use, to be called with contiguous tensors, on torch's thread count."""
-    compiled = _cached(numba.njit(parallel=True, nogil=True)(function))
+    import numba
+
+    compiled = _OnFirstUse(function, cached=True, parallel=True, nogil=True)
 
     def launch(*arguments: Any) -> None:
         threads = torch.get_num_threads()

@@ -1,4 +1,4 @@
-"""How long after a word is spoken a stream shows it."""
+"""How long after a word is spoken a stream shows it, and how far off its times are."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -33,8 +33,20 @@ class Delays:
 
 def word_delays(said: Sequence[Word], text: str, available: Sequence[float]) -> Iterator[float]:
     """For each word that `text` has right: when it became `available`, less when it ended."""
-    spoken, shown = iter(said), iter(available)
-    for mark in mark_errors(" ".join(word.text for word in said), " ".join(split_words(text))):
-        end, time = next(spoken).end if mark.reference else 0, next(shown) if mark.hypothesis else 0
+    for true, heard in _correct([word.text for word in said], split_words(text)):
+        yield available[heard] - said[true].end
+
+
+def word_offsets(said: Sequence[Word], heard: Sequence[Word]) -> Iterator[tuple[float, float]]:
+    """For each word that was `heard` right: the seconds by which its start and its end are late."""
+    for true, ours in _correct(*([word.text for word in words] for words in (said, heard))):
+        yield heard[ours].start - said[true].start, heard[ours].end - said[true].end
+
+
+def _correct(said: Sequence[str], heard: Sequence[str]) -> Iterator[tuple[int, int]]:
+    """Each correct word's place in both lists."""
+    true = ours = 0
+    for mark in mark_errors(" ".join(said), " ".join(heard)) if said else ():
         if mark.kind == "correct":
-            yield time - end
+            yield true, ours
+        true, ours = true + bool(mark.reference), ours + bool(mark.hypothesis)

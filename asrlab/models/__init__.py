@@ -14,6 +14,7 @@ from asrlab.models.neural_lm import NeuralLm
 from asrlab.models.recogniser import Recogniser
 from asrlab.models.searches import Search
 from asrlab.models.serving import Capacity, capacity
+from asrlab.models.timing import score_boundaries
 from asrlab.models.transcript import TimedToken, Transcript
 from asrlab.models.tuning import tune
 
@@ -46,6 +47,7 @@ __all__ = [
     "load_lm",
     "save",
     "save_lm",
+    "score_boundaries",
     "shipped_models",
     "tune",
 ]

@@ -17,7 +17,7 @@ from asrlab.losses import transducer_align
 from asrlab.masks import Window
 from asrlab.metrics import mark_errors
 from asrlab.models.decoder import after_start
-from asrlab.models.decoder_scorer import DecoderScorer
+from asrlab.models.decoders import scorer_for
 from asrlab.models.graph_search import frame_scores, lettered
 from asrlab.models.long_alignment import best_path
 from asrlab.models.long_audio import at_pauses
@@ -36,7 +36,7 @@ def align(model: "Recogniser", wave: Tensor, text: str, context: Window) -> Tran
     wave = model.with_tail(wave)
     if not labels:
         return speller.transcript()
-    if model.head is not None:
+    if model.head is not None and not _has_timing(model):
         logits = model.logits(wave, context)
         check_fit(model, labels, len(logits))
         return speller.extend(best_path(logits, labels), seconds)
@@ -48,8 +48,8 @@ def align(model: "Recogniser", wave: Tensor, text: str, context: Window) -> Tran
         if part and model.hmm is not None:
             speller.add(_forced_words(model, frames, split_words(part)), start, seconds, whole_words=True)
         elif labels := model.tokens.encode(part):
-            places = _frames_of(model, frames, labels)
-            speller.add(Hypothesis(tuple(labels), places, available=places), start, seconds, whole_words=True)
+            timed = _timed(model, frames, labels)
+            speller.add(timed._replace(available=timed.frames), start, seconds, whole_words=True)
     return speller.transcript()
 
 
@@ -85,20 +85,24 @@ def _forced_words(model: "Recogniser", frames: Tensor, words: Sequence[str]) -> 
     return found._replace(available=found.frames)
 
 
-def _frames_of(model: "Recogniser", frames: Tensor, labels: list[int]) -> tuple[int, ...]:
+def _has_timing(model: "Recogniser") -> bool:
+    return model.config.decoder is not None and model.config.decoder.timing
+
+
+def _timed(model: "Recogniser", frames: Tensor, labels: list[int]) -> Hypothesis:
     check_fit(model, labels, len(frames))
     clip = Frames.of_one(frames)
-    if model.transducer is None:
+    if model.transducer is None or _has_timing(model):
         assert model.decoder is not None
-        scorer = DecoderScorer(model.decoder)
+        scorer = scorer_for(model.decoder)
         scorer.hear(clip)
-        return timed_by_attention(scorer, [Hypothesis(tuple(labels))])[0].frames
+        return timed_by_attention(scorer, [Hypothesis(tuple(labels))])[0]
     config, targets = model.transducer.config, torch.tensor([labels], device=frames.device)
     logits = model.transducer.logits(clip, after_start(targets))
     steps = transducer_align(
         logits.values, targets, logits.lengths, [len(labels)], monotonic=config.monotonic
     )
-    return tuple(((steps[0] + 1) * config.block - 1).tolist())
+    return Hypothesis(tuple(labels), tuple(((steps[0] + 1) * config.block - 1).tolist()))
 
 
 def check_fit(model: "Recogniser", labels: list[int], frames: int) -> None:

@@ -26,10 +26,11 @@ def choose_maps(
         raise ValueError(f"these maps take {size:.1f} GB, past the limit of {MAX_GB}; cut the audio")
 
     in_order = zip(sorted(set(layers)), encoder.attention(wave[None], None, window, layers), strict=False)
-    kinds = 1 if config.suppression is None else 2
-    found = {layer: [weights[0, heads] for weights in pair[:kinds]] for layer, pair in in_order}
-    stacks = [torch.stack([found[layer][kind] for layer in layers]) for kind in range(kinds)]
-    return AttentionMaps(stacks[0], stacks[-1])
+    kinds = ["weights", *["before_suppression"] * (config.suppression is not None)]
+    kinds += ["memory"] * all(each.remembers for each in encoder.blocks.contexts(window))
+    found = {layer: {kind: getattr(maps, kind)[0, heads] for kind in kinds} for layer, maps in in_order}
+    stacks = {kind: torch.stack([found[layer][kind] for layer in layers]) for kind in kinds}
+    return AttentionMaps(**{"before_suppression": stacks["weights"]} | stacks)
 
 
 def _indices(kind: str, chosen: Sequence[int] | None, count: int) -> list[int]:

@@ -44,6 +44,8 @@ class ModelConfig:
             raise ValueError(f"lag and tail are limited to 10 s, not {self.lag!r} and {self.tail!r}")
         if self.decoder and self.decoder.attention == "triggered" and not self.ctc:
             raise ValueError("triggered attention needs a CTC head for its triggers")
+        if self.decoder and self.decoder.timing and (self.decoder.heads or self.encoder.heads) < 2:
+            raise ValueError("timing takes two heads, one for starts and one for ends")
         self.searching(None)
 
     def searching(self, asked: Search | str | None) -> Search:

@@ -1,7 +1,8 @@
 """A causal Transformer over labels: an attention model's decoder or, without frames, a predictor."""
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from dataclasses import replace
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -10,8 +11,14 @@ from torch import Tensor, nn
 from asrlab.blocks import EncoderConfig, FeedForward
 from asrlab.blocks.cross_attention import CrossAttention
 from asrlab.blocks.dropout import Dropout
+from asrlab.blocks.feed_forward import Norm
 from asrlab.blocks.label_attention import LabelAttention
+from asrlab.blocks.layers import Layers
 from asrlab.blocks.positions import sinusoids
+from asrlab.masks import Context
+from asrlab.models.counter import TokenCounter
+from asrlab.models.heads import DecoderConfig
+from asrlab.stages import Chain, Frames
 
 
 class Memory(NamedTuple):
@@ -41,34 +48,70 @@ class Decoded(NamedTuple):
     ends: list[Tensor]  # [B, K]
 
 
-class Decoder(nn.Module):
-    """Pre-norm layers. Class 0, the blank elsewhere, is the start symbol going in and the end coming out."""
+class AnyDecoder(nn.Module):
+    """Class 0, the blank elsewhere, is the start symbol going in and the end coming out."""
+
+    left: int | None = None  # the earlier labels whose cache it needs
+    output: nn.Linear
+
+    def __init__(self, config: EncoderConfig, reads: DecoderConfig | None) -> None:
+        """`config` sizes the layers. `reads` says how they read the frames, if they do."""
+        super().__init__()
+        self.config, self.reads, self.monotonic = config, reads, bool(reads and reads.scans)
+        self.cache_shape = (config.layers, 2, config.heads, config.width // config.heads)
+        self.encoder: Chain | None = None
+        if reads and reads.encoder_layers:
+            own = replace(config, layers=reads.encoder_layers, positions="relative")
+            self.encoder = Chain([("blocks", Layers(own)), ("norm", Norm(own))])
+
+    @property
+    def hears_whole(self) -> bool:
+        """Whether what it remembers of a frame depends on later ones."""
+        return self.encoder is not None
+
+    def matrices(self) -> list[Tensor]:
+        """The weights of the layers, without the embedding and the outputs."""
+        outer = ("embedding", "output", "counter")
+        return [weight for name, weight in self.named_parameters() if not name.startswith(outer)]
+
+    def remember(self, frames: Frames) -> list[Tensor]:
+        """Keys and values [B, 2, H, T, d] of frames [B, T, width], for each layer that reads them."""
+        return self.keys_values(frames if self.encoder is None else self.encoder(frames, Context())[0])
+
+    def keys_values(self, frames: Frames) -> list[Tensor]:
+        raise NotImplementedError
+
+
+class Decoder(AnyDecoder):
+    """Pre-norm layers, each of which sees `left` earlier labels."""
 
     def __init__(
         self,
         config: EncoderConfig,
         embedding: nn.Module,
         outputs: int,
-        reads: Literal["softmax", "monotonic"] | None,
+        reads: DecoderConfig | None,
         left: int | None = None,
     ) -> None:
-        """`config` sizes the layers; each sees `left` earlier labels, and `reads` the frames or does not."""
-        super().__init__()
-        self.config, self.left, layers = config, left, range(config.layers)
-        self.monotonic = reads == "monotonic"
+        super().__init__(config, reads)
+        self.left, layers = left, range(config.layers)
         self.embedding, self.dropout = embedding, Dropout(config.dropout)
         self.to_labels = nn.ModuleList(LabelAttention(config) for _ in layers)
-        self.to_frames = nn.ModuleList(CrossAttention(config, self.monotonic) for _ in layers if reads)
+        self.to_frames = nn.ModuleList()
+        if reads and reads.kind == "transformer":
+            chunk = reads.chunk if reads.scans else None
+            self.to_frames.extend(
+                CrossAttention(config, reads.scans, chunk) for _ in layers[:: reads.read_every]
+            )
         self.feed_forward = nn.ModuleList(FeedForward(config) for _ in layers)
         self.norm, self.output = nn.LayerNorm(config.width), nn.Linear(config.width, outputs)
+        counted = reads and reads.attention == "counted" and reads.chunk
+        self.counter = TokenCounter(config.width, counted) if counted else None
 
-    def matrices(self) -> list[Tensor]:
-        """The weights of the layers, without the embedding and the output."""
-        return [w for part in (self.to_labels, self.to_frames, self.feed_forward) for w in part.parameters()]
-
-    def remember(self, frames: Tensor) -> list[Tensor]:
-        """Each layer's keys and values [B, 2, H, T, d] for frames [B, T, width]."""
-        return [layer.remember(frames) for layer in self.to_frames if isinstance(layer, CrossAttention)]
+    def keys_values(self, frames: Frames) -> list[Tensor]:
+        return [
+            layer.remember(frames.values) for layer in self.to_frames if isinstance(layer, CrossAttention)
+        ]
 
     def forward(self, labels: Tensor, memory: Memory | None = None, past: Past | None = None) -> Decoded:
         """Labels [N, U] that follow `past`. Training gives whole sentences, and a search one label."""
@@ -84,22 +127,28 @@ class Decoder(nn.Module):
         if self.config.positions == "absolute":
             positions = before[:, None] + keys[held:]
             values = values + sinusoids(positions, self.config.width)
-        values, found = self.dropout(values), Decoded(values, [], [], [], [])
-        for n, (to_labels, feed_forward) in enumerate(zip(self.to_labels, self.feed_forward, strict=True)):
-            values, new, weights = to_labels(
-                values, mask, None if past is None else past.keys_values[:, :, n]
-            )
-            found.keys_values.append(new)
-            found.self_weights.append(weights)
-            if memory is not None:
-                queries = values.view(len(memory.visible), -1, self.config.width)
-                earliest = None if memory.earliest is None else memory.earliest[n]
-                read = self.to_frames[n](queries, memory.layers[n], memory.visible, earliest)
-                values = read.values.view_as(values)
-                found.cross_weights.append(read.weights)
-                found.ends.extend([] if read.ends is None else [read.ends])
-            values = feed_forward.transform(values)  # type: ignore[operator]
-        return found._replace(values=self.output(self.norm(values)))
+        found = Decoded(self.dropout(values), [], [], [], [])
+        for n, feed_forward in enumerate(self.feed_forward):
+            values = self.attend(n, found, mask, None if past is None else past.keys_values[:, :, n], memory)
+            found = found._replace(values=feed_forward.transform(values))  # type: ignore[operator]
+        return found._replace(values=self.output(self.norm(found.values)))
+
+    def attend(
+        self, n: int, found: Decoded, mask: Tensor, past: Tensor | None, memory: Memory | None
+    ) -> Tensor:
+        """Layer n on the values `found` so far, to whose lists it adds: first to labels, then to frames."""
+        values, new, weights = self.to_labels[n](found.values, mask, past)
+        found.keys_values.append(new)
+        found.self_weights.append(weights)
+        if memory is None or self.reads is None or n % self.reads.read_every:
+            return values
+        n, size = n // self.reads.read_every, len(memory.visible)
+        earliest = None if memory.earliest is None else memory.earliest[n]
+        queries = values.view(size, -1, self.config.width)
+        read = self.to_frames[n](queries, memory.layers[n], memory.visible, earliest, len(values) // size)
+        found.cross_weights.append(read.weights)
+        found.ends.extend([] if read.ends is None else [read.ends])
+        return read.values.view_as(values)
 
 
 def after_start(targets: Tensor) -> Tensor:

@@ -2,11 +2,13 @@
 
 from typing import TYPE_CHECKING, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from asrlab.masks import Window
 from asrlab.models.decoder import Memory, after_start, triggered_mask
+from asrlab.models.decoders import scorer_for
 from asrlab.models.offline import encode_all, search_all
 from asrlab.models.searches import Search, decoder_look_ahead, start_search
 from asrlab.search import ByLabel, Hypothesis
@@ -21,7 +23,7 @@ class DecoderMaps(NamedTuple):
     """Row u is the step that wrote token u; the last row wrote the end."""
 
     best: Hypothesis
-    own: Tensor  # [layers, H, U + 1, U + 1], over the start symbol and the tokens before
+    own: Tensor  # [layers, H, U + 1, U + 1], over the start symbol and the tokens before; empty for an LSTM
     cross: Tensor  # [layers, H, U + 1, T]; monotonic attention has one head
     visible: Tensor  # [U + 1, T], True for the frames that the step could read
 
@@ -41,10 +43,18 @@ def decoder_maps(model: "Recogniser", wave: Tensor, context: Window, search: Sea
     elif model.decoder.monotonic:
         needs, ends = _end_points(model, Frames(frames[None], lengths), best, search)
         stops, earliest = lengths.new_tensor(needs) + 1, lengths.new_tensor(ends).T[:, None]
+    scorer = scorer_for(model.decoder)
+    scorer.hear(Frames(frames[None], lengths))
+    if (counted := scorer.stops([0], np.arange(len(stops))[None])) is not None:
+        stops = lengths.new_tensor(counted[0])
     visible = torch.arange(len(frames), device=frames.device) < stops[:, None]
-    memory = Memory(model.decoder.remember(frames[None]), visible[None], earliest)
+    memory = Memory(scorer.layers, visible[None], earliest)
     decoded = model.decoder(after_start(lengths.new_tensor([best.tokens])), memory)
-    return DecoderMaps(best, torch.cat(decoded.self_weights), torch.cat(decoded.cross_weights), visible)
+    own, cross = (
+        torch.cat(decoded.self_weights or [frames.new_zeros(0, 0, 0, 0)]),
+        torch.cat(decoded.cross_weights),
+    )
+    return DecoderMaps(best, own[..., : len(stops), : len(stops)], cross[:, :, : len(stops)], visible)
 
 
 def _end_points(
@@ -54,7 +64,7 @@ def _end_points(
     loop = start_search(model, search if search.method == "joint" and search.ctc < 1 else Search("attention"))
     assert isinstance(loop, ByLabel) and model.decoder is not None
     loop.hear(frames)
-    prefix, needs, ends = Hypothesis(), [], [(0,) * model.decoder.config.layers]
+    prefix, needs, ends = Hypothesis(), [], [(0,) * len(model.decoder.remember(frames))]
     for token in (*best.tokens, 0):
         opinions = Opinions(loop.scorers, [prefix])
         scores, prefix = opinions.said[0][2], opinions.extend(0, token, 0, 0.0)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from asrlab.models.decoder import Decoded, Decoder, Memory, Past, after_start
+from asrlab.models.decoder import AnyDecoder, Decoded, Memory, Past, after_start
 from asrlab.search import Hypothesis, Scorer, Scores
 from asrlab.search.hypothesis import Array
 from asrlab.search.loop import by_row
@@ -22,11 +22,11 @@ class LabelState(NamedTuple):
 
 
 def decode_step(
-    decoder: Decoder, labels: list[int], states: Sequence[LabelState | None], memory: Memory | None = None
+    decoder: AnyDecoder, labels: list[int], states: Sequence[LabelState | None], memory: Memory | None = None
 ) -> tuple[Decoded, list[LabelState]]:
     """Feed each sequence one more label. None is the state before the start symbol."""
-    config, weight = decoder.config, decoder.norm.weight
-    empty = LabelState(weight.new_zeros(0, config.layers, 2, config.heads, config.width // config.heads), 0)
+    weight = decoder.output.weight
+    empty = LabelState(weight.new_zeros(0, *decoder.cache_shape), 0)
     before = [state or empty for state in states]
     held = pad_sequence([state.keys_values for state in before], batch_first=True, padding_side="left")
     inputs = torch.tensor([labels, [state.length for state in before]], device=weight.device)
@@ -42,35 +42,63 @@ def decode_step(
     ]
 
 
+def padded(sentences: Sequence[Sequence[int]], device: torch.device) -> Tensor:
+    """[N, U + 1]: each with its end symbol, and more of those up to the longest."""
+    width = max(map(len, sentences)) + 1
+    return torch.tensor([[*tokens, *[0] * (width - len(tokens))] for tokens in sentences], device=device)
+
+
 class DecoderScorer(Scorer):
     """Asked about a frame, it reads `look_ahead` frames past it: triggered attention.
 
     Monotonic attention reads up to its end point. If it finds none it reads to the end of the audio,
     or to the frame [N] that `deadline` gives for each hypothesis.
+
+    With `settled`, a token is said to need only the frames that hold that share of its attention.
     """
 
     name, listens = "attention", True
 
     def __init__(
         self,
-        decoder: Decoder,
+        decoder: AnyDecoder,
         look_ahead: int = 0,
         deadline: Callable[[Sequence[Hypothesis]], Array] | None = None,
+        settled: float | None = None,
     ) -> None:
-        self.decoder, self.look_ahead, self.deadline = decoder, look_ahead, deadline
-        self.layers: list[Tensor] = []
+        self.decoder, self.look_ahead, self.deadline, self.settled = decoder, look_ahead, deadline, settled
+        self._pieces, self._layers = list[Tensor](), list[Tensor]()
 
     def hear(self, frames: Frames) -> None:
-        new = self.decoder.remember(frames.values)
-        self.layers = (
-            [torch.cat(pair, dim=3) for pair in zip(self.layers, new, strict=True)] if self.layers else new
-        )
-        self.lengths = frames.lengths
+        self._pieces.append(frames.values)
+        self.lengths, self.last = frames.lengths, frames.last
+
+    @property
+    def heard(self) -> Frames:
+        if len(self._pieces) > 1:
+            self._pieces = [torch.cat(self._pieces, dim=1)]
+        return Frames(self._pieces[0], self.lengths, self.last)
+
+    @property
+    def layers(self) -> list[Tensor]:
+        """What the decoder remembers of those frames. A rescorer asks only once, when they end."""
+        values, done = self.heard.values, self._layers[0].shape[3] if self._layers else 0
+        if not self._layers or (done < values.shape[1] and self.decoder.hears_whole):
+            self._layers = self.decoder.remember(Frames(values, self.lengths))
+        elif done < values.shape[1]:
+            new = self.decoder.remember(Frames(values[:, done:], self.lengths - done))
+            self._layers = [torch.cat(pair, dim=3) for pair in zip(self._layers, new, strict=True)]
+        return self._layers
+
+    def stops(self, rows: Sequence[int], places: Array) -> Array | None:
+        """[N, U]: how many frames the tokens at `places` [N, U] may read, if that depends on the place."""
+        return None
 
     def score(self, hypotheses: Sequence[Hypothesis], frame: int | None = None) -> Scores:
         grid, places, memory = self._arrange(hypotheses, frame)
         states, (size, _, frames) = [one.states.get(self.name) for one in grid], memory.visible.shape
         needs, device = np.full(len(grid), frames), self.lengths.device
+        memory = self._narrowed(memory, grid, np.array([[len(one.tokens)] for one in grid]))
         if self.decoder.monotonic:
             before = np.array([state.ends if state else [0] * len(self.layers) for state in states])
             if self.deadline is not None:
@@ -86,6 +114,9 @@ class DecoderScorer(Scorer):
             needs = np.where(ends < frames, ends, needs[:, None]).max(1)
             latest = np.where(ends < frames, ends, before).tolist()
             after = [state._replace(ends=tuple(own)) for state, own in zip(after, latest, strict=True)]
+        elif self.settled:
+            so_far = torch.cat(decoded.cross_weights, dim=1).mean(1).cumsum(-1)
+            needs = (so_far < self.settled).sum(-1).flatten().cpu().numpy()
 
         values = decoded.values[:, 0].log_softmax(-1).cpu().numpy()[places]
         after = [after[place] for place in places]
@@ -113,9 +144,16 @@ class DecoderScorer(Scorer):
     def _read(self, hypotheses: Sequence[Hypothesis]) -> tuple[Decoded, Tensor, list[int]]:
         """One pass over whole sentences. Also returns what it should predict, [N, U + 1]."""
         grid, places, memory = self._arrange(hypotheses, None)
-        targets = pad_sequence([torch.tensor([*one.tokens, 0]) for one in grid], batch_first=True)
-        targets = targets.to(self.lengths.device)
+        targets = padded([one.tokens for one in grid], self.lengths.device)
+        memory = self._narrowed(memory, grid, np.tile(np.arange(targets.shape[1]), (len(grid), 1)))
         return self.decoder(after_start(targets[:, :-1]), memory), targets, places
+
+    def _narrowed(self, memory: Memory, grid: Sequence[Hypothesis], places: Array) -> Memory:
+        if (stops := self.stops([one.row for one in grid], places)) is None:
+            return memory
+        size, _, frames = memory.visible.shape
+        limits = torch.tensor(stops, device=self.lengths.device).view(size, -1, 1)
+        return memory._replace(visible=memory.visible & (torch.arange(frames, device=limits.device) < limits))
 
     def _arrange(
         self, hypotheses: Sequence[Hypothesis], frame: int | None

@@ -12,9 +12,9 @@ from torch import Tensor
 
 from asrlab.audio import SAMPLE_RATE, log_mel
 from asrlab.audio.signatures import SIGNATURE_BYTES, among, signature
-from asrlab.corpora import Source, Utterance, Word, load_corpus, normalise, read_sounds, split_words
+from asrlab.corpora import Source, Utterance, load_corpus, normalise, read_sounds, timed_words
 from asrlab.masks import Window
-from asrlab.metrics import Delays, ErrorRate, MarkedWord, error_rate, mark_errors, word_delays
+from asrlab.metrics import Delays, ErrorRate, MarkedWord, error_rate, mark_errors, word_delays, word_offsets
 from asrlab.models.recogniser import Recogniser
 from asrlab.models.searches import Search
 
@@ -34,6 +34,8 @@ class Evaluation:
     compute_seconds: float  # spent transcribing it in batches, with reading the files left out
     delay: Delays | None  # for a model that streams, where there are reference times
     trained_on: tuple[Utterance, ...] | None  # those that the model learned from; None if it keeps no record
+    # For each correct word with reference times: the seconds by which its start and its end are late.
+    offsets: tuple[tuple[float, float], ...] = ()
 
     @property
     def references(self) -> tuple[str, ...]:
@@ -123,6 +125,7 @@ def evaluate(
     if times is not None and streams:
         utterances, source = with_word_times(utterances, times)
     hypotheses, delays, samples, spent = [""] * len(utterances), list[float](), 0, 0.0
+    offsets: list[tuple[float, float]] = []
     signatures = np.zeros((len(utterances), SIGNATURE_BYTES), np.uint8)
     for group in _read_in_groups(utterances):
         began = time.perf_counter()
@@ -132,15 +135,18 @@ def evaluate(
             hypotheses[index], samples = heard.text, samples + len(wave)
             if model.trained_on is not None and len(wave) < 100 * SAMPLE_RATE:  # nothing longer is trained on
                 signatures[index] = signature(log_mel(wave))
+            said = timed_words(utterances[index], whole=False)
+            offsets += word_offsets(said, heard.words)
             if streams:
-                delays += word_delays(_spoken(utterances[index]), heard.text, heard.available)
+                delays += word_delays(said, heard.text, heard.available)
     references = [one.text for one in utterances]
     wer, cer = error_rate(references, hypotheses), error_rate(references, hypotheses, unit="char")
     delay = Delays(tuple(delays), source) if delays else None
     known = (
         None if model.trained_on is None else tuple(compress(utterances, among(signatures, model.trained_on)))
     )
-    return Evaluation(wer, cer, utterances, tuple(hypotheses), samples / SAMPLE_RATE, spent, delay, known)
+    seconds = samples / SAMPLE_RATE
+    return Evaluation(wer, cer, utterances, tuple(hypotheses), seconds, spent, delay, known, tuple(offsets))
 
 
 def to_score(corpus: "Source | Sequence[Utterance]") -> tuple[Utterance, ...]:
@@ -162,14 +168,6 @@ def with_word_times(
         raise ValueError(errors[0])
     missed = f", which failed on {len(errors):,} of the utterances" if errors else ""
     return tuple(timed), f"the alignments of {aligner.card.get('preset', 'another model')}{missed}"
-
-
-def _spoken(utterance: Utterance) -> list[Word]:
-    return [
-        Word(text, word.start, word.end)
-        for word in utterance.words
-        for text in split_words(normalise(word.text))
-    ]
 
 
 def _read_in_groups(utterances: Sequence[Utterance]) -> Iterator[dict[int, Tensor]]:

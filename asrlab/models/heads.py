@@ -8,21 +8,56 @@ from asrlab.settings import check_fields
 
 @dataclass(frozen=True)
 class DecoderConfig:
-    """A Transformer decoder, with the encoder's width, heads, feed-forward size and dropout.
+    """A decoder, with the encoder's width, feed-forward size and dropout.
 
     Attributes:
         attention: which frames a label reads. "full" is all of them; "triggered" is those up to
-            `look_ahead` frames past its CTC spike; "monotonic" is those up to an end point of its own choice.
+            `look_ahead` frames past its CTC spike; "monotonic" is those up to an end point of its own choice;
+            "chunkwise" is the `chunk` frames before such a point (MoChA); "counted" is those up to the end
+            of the `chunk` in which a predictor counts it (SCAMA).
+        kind: "lstm" is recurrent (LAS); "mixed" attends to frames and labels at once (SMAD); "parallel"
+            writes every position at once, after `summariser` layers that read the frames (LASO).
+        length: a parallel decoder's positions. Training raises it to fit the longest transcript.
+        heads: if not the encoder's.
+        encoder_layers: its own, with full attention, between the shared encoder and itself.
+        read_every: only one layer in this many reads the frames.
+        timing: two heads learn to point at each word's start and end, and give the word times.
     """
 
     layers: int = 2
-    attention: Literal["full", "triggered", "monotonic"] = "full"
+    attention: Literal["full", "triggered", "monotonic", "chunkwise", "counted"] = "full"
     look_ahead: int = 0
+    kind: Literal["transformer", "lstm", "mixed", "parallel"] = "transformer"
+    chunk: int | None = None
+    summariser: int = 2
+    length: int = 1
+    heads: int | None = None
+    encoder_layers: int = 0
+    read_every: int = 1
+    timing: bool = False
 
     def __post_init__(self) -> None:
-        check_fields(self, may_be_zero=["look_ahead"])
+        check_fields(self, may_be_zero=["look_ahead", "encoder_layers"])
         if self.look_ahead and self.attention != "triggered":
             raise ValueError("look_ahead belongs to triggered attention")
+        if (self.chunk is None) == (self.attention in ("chunkwise", "counted")):
+            raise ValueError("chunkwise and counted attention need a chunk, and no other kind takes one")
+        if self.attention != "full" and (self.kind != "transformer" or self.encoder_layers or self.timing):
+            raise ValueError(
+                f"{self.attention} attention needs a transformer with no encoder_layers or timing"
+            )
+        if self.read_every > 1 and self.kind != "transformer":
+            raise ValueError("read_every belongs to a transformer decoder")
+
+    @property
+    def scans(self) -> bool:
+        """Whether each label looks for its own end point, from the last label's on."""
+        return self.attention in ("monotonic", "chunkwise")
+
+    @property
+    def online(self) -> bool:
+        """Whether a search by label can go on before the audio ends."""
+        return self.scans or self.attention == "counted"
 
 
 @dataclass(frozen=True)

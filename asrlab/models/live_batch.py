@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from asrlab.audio import SAMPLE_RATE, Audio, as_wave
+from asrlab.blocks.scout import CANNOT_SHARE
 from asrlab.masks import Window
 from asrlab.models.live import FrameReader
 from asrlab.models.searches import Search
@@ -76,6 +77,8 @@ class LiveBatch:
     def __init__(self, model: "Recogniser", context: Window, search: Search) -> None:
         self.model, self.context, self.search = model, context, search
         self._empty = FrameReader(model, context, search)  # refuses a model with no head that streams
+        if model.encoder.scouts(context):
+            raise ValueError(CANNOT_SHARE)
         period = model.encoder.period(context)
         frames = period * math.ceil(_LEAST_TICK_MS / model.encoder.frame_ms / period)
         with torch.inference_mode():

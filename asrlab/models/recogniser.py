@@ -19,8 +19,8 @@ from asrlab.models import alignment
 from asrlab.models.attention import choose_maps
 from asrlab.models.beam_trace import Entry, trace_beam
 from asrlab.models.config import ModelConfig
-from asrlab.models.decoder import Decoder
 from asrlab.models.decoder_maps import DecoderMaps, decoder_maps
+from asrlab.models.decoders import make_decoder
 from asrlab.models.hmm_head import HmmHead
 from asrlab.models.lattices import Lattice, lattice_of
 from asrlab.models.live import LiveTranscriber
@@ -30,6 +30,7 @@ from asrlab.models.offline import best_combinations, encode_all, segments_of
 from asrlab.models.searches import Search, decoder_look_ahead
 from asrlab.models.transcript import Speller, Transcript
 from asrlab.models.transducer import Transducer
+from asrlab.stages import Scouted
 
 LIVE_CONTEXT = Context(chunk=8, left=64)
 
@@ -47,18 +48,10 @@ class Recogniser(nn.Module):
         width, classes = config.encoder.width, len(self.tokens)
         self.encoder = Encoder(config.encoder)
         self.head = nn.Linear(width, classes) if config.ctc else None
-        self.decoder = None
-        if config.decoder is not None:
-            sizes = replace(
-                config.encoder, layers=config.decoder.layers, positions="absolute", halve_before=()
-            )
-            monotonic = config.decoder.attention == "monotonic"
-            self.decoder = Decoder(
-                sizes, nn.Embedding(classes, width), classes, "monotonic" if monotonic else "softmax"
-            )
         self.transducer = (
             Transducer(config.transducer, config.encoder, classes) if config.transducer else None
         )
+        self.decoder = make_decoder(config.decoder, config.encoder, classes) if config.decoder else None
         self.hmm = HmmHead(config.hmm, width) if config.hmm else None
         self.card: dict[str, Any] = {}  # what it was trained on, and how
         self.trained_on: np.ndarray | None = None  # the `signature` of each recording, where known
@@ -134,10 +127,14 @@ class Recogniser(nn.Module):
         return any(head is not None for head in (self.head, self.transducer, self.hmm))
 
     def look_ahead(self, context: Window | None = None, search: Search | str | None = None) -> LookAhead:
-        """The encoder's, with any fixed wait of the search's: past a trigger, or for a block to fill."""
+        """The encoder's, with any fixed wait of the search's: past a trigger, or for a block to fill.
+
+        Under a scout it is that of the longest chunk, and so an upper bound.
+        """
         search = self.config.searching(search)
         block = self.transducer.config.block if self.transducer and search.method == "transducer" else 1
-        if self.decoder and not self.decoder.monotonic and search.method in ("attention", "joint"):
+        block = search.every if search.method == "incremental" else block
+        if self.config.decoder and not self.config.decoder.online and search.method in ("attention", "joint"):
             return LookAhead(math.inf, math.inf)
         return self.encoder.look_ahead(
             self.config.window(context), decoder_look_ahead(self.config, search), block
@@ -178,6 +175,11 @@ class Recogniser(nn.Module):
         return decoder_maps(self, as_wave(audio), self.config.window(context), search)
 
     @torch.no_grad()
+    def boundaries(self, audio: Audio, context: Window | None = None) -> Scouted:
+        """With a scout: each frame's logit that a word ends there, and where chunks do, as [T]."""
+        return self.encoder.scouted(self.place(as_wave(audio)), self.config.window(context))
+
+    @torch.no_grad()
     def lattice(self, audio: Audio, text: str, context: Window | None = None) -> Lattice:
         """Every way to align a text: CTC's trellis if there is a CTC head, or else the transducer's."""
         return lattice_of(
@@ -208,11 +210,16 @@ class Recogniser(nn.Module):
         """On the model's device, in its type."""
         return wave.to(self.encoder.log_mel.window)
 
-    def speller(self, context: Window | None) -> Speller:
-        """With no `context`, every token counts as available only when the audio ends."""
+    def speller(self, context: Window | None, ends: Sequence[int] = ()) -> Speller:
+        """With no `context`, every token counts as available only when the audio ends.
+
+        Under a scout, `ends` are the last frames of its chunks. A stream goes on adding to that list.
+        """
         if context is None or not self.streams(context):
             return Speller(self.tokens, self.encoder.frame_ms, self.config.lag)
-        return Speller(self.tokens, self.encoder.frame_ms, self.config.lag, self.encoder.arrivals(context))
+        return Speller(
+            self.tokens, self.encoder.frame_ms, self.config.lag, self.encoder.arrivals(context, ends)
+        )
 
     def tail_for(self, samples: int) -> int:
         """Samples of silence to add. Audio shorter than a frame gets none, and so no text."""
@@ -226,17 +233,25 @@ class Recogniser(nn.Module):
         self, audios: Sequence[Audio], context: Window | None, search: Search | str | None, count: int | None
     ) -> list[list[Transcript]]:
         context, search = self.config.window(context), self.config.searching(search)
-        waves, blank = [as_wave(audio) for audio in audios], self.speller(context)
+        waves = [as_wave(audio) for audio in audios]
         seconds, waves = [len(wave) / SAMPLE_RATE for wave in waves], [self.with_tail(wave) for wave in waves]
+        blanks = [self.speller(context)] * len(waves)
+        if self.encoder.scouts(context):
+            ends = (self.encoder.scouted(self.place(wave), context).ends.nonzero()[:, 0] for wave in waves)
+            blanks = [self.speller(context, each.tolist()) for each in ends]
         if search.method == "greedy":
             paths = self._greedy_paths(waves, context)
-            return [[blank.fork().extend(path, end)] for path, end in zip(paths, seconds, strict=True)]
+            return [
+                [blank.fork().extend(path, end)]
+                for blank, path, end in zip(blanks, paths, seconds, strict=True)
+            ]
 
         lists: list[list[Transcript]] = []
         whole_words = search.restarts or not self.streams(
             context
         )  # pieces encoded apart have no space between
-        for segments, end in zip(segments_of(self, waves, context, search, count), seconds, strict=True):
+        found = segments_of(self, waves, context, search, count)
+        for blank, segments, end in zip(blanks, found, seconds, strict=True):
             by_text: dict[str, Transcript] = {}  # stray spaces, or other subwords, can spell a text again
             for chosen in best_combinations(segments, count or search.beam):
                 speller = blank.fork()

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any, Literal, get_args
 import numpy as np
 
 from asrlab.graphs import NGram
-from asrlab.models.decoder_scorer import DecoderScorer
+from asrlab.models.decoders import scorer_for
 from asrlab.models.graph_search import GraphSearch
 from asrlab.models.lm_files import LanguageModel, load_lm
 from asrlab.models.transducer_scorer import TransducerScorer
-from asrlab.models.warping import AttentionSearch
-from asrlab.search import ByLabel, CtcPosteriors, Hypothesis, Pruning, Rescored, by_frame
+from asrlab.models.warping import AttentionSearch, TimedRescoring
+from asrlab.search import ByLabel, CtcPosteriors, Hypothesis, Pruning, Rescored, StablePrefix, by_frame
 from asrlab.search.ctc_prefix_score import CtcPrefixScorer
 from asrlab.search.loop import Loop
 from asrlab.search.scorer import Weighted
@@ -22,10 +22,14 @@ if TYPE_CHECKING:
     from asrlab.models.config import ModelConfig
     from asrlab.models.recogniser import Recogniser
 
-Method = Literal["greedy", "prefix", "attention", "joint", "triggered", "rescore", "transducer", "graph"]
+Method = Literal[
+    "greedy", "prefix", "attention", "joint", "triggered", "incremental", "rescore", "transducer", "graph"
+]
 MOST_WEIGHT = 1000
 _TRUNCATE = 0.01  # the share of a prefix's CTC paths that a monotonic decoder does not wait for
 _GRACE = 2  # frames that it may take to find an end point, once CTC is sure that a token has passed
+_SETTLED = 0.95  # the share of a token's attention that marks its end point (Nguyen 2020)
+_UNSETTLED = 4  # frames at the end of the audio so far, in which an end point may still move
 
 
 @dataclass(frozen=True)
@@ -34,11 +38,14 @@ class Search:
 
     Attributes:
         beam, margin, bonus: as in `Pruning`.
-        ctc: CTC's weight where it is combined with a decoder, which has the rest of 1.
+        ctc: CTC's weight where it is combined with a decoder, which has the rest of 1. In rescoring it
+            is the first pass's, which is the transducer if there is one.
         length_penalty: as in `ByLabel`.
         look_ahead: the frames that a triggered decoder reads past a trigger, if not as in training.
+            In an incremental search, those that must follow a token's end point before it is shown.
         lm: a language model, or what `load_lm` takes.
         route: how it is used: during the search, on the finished list, or as part of a static graph.
+        every: an incremental search starts again after this many frames.
     """
 
     method: Method = "greedy"
@@ -51,6 +58,7 @@ class Search:
     lm: str | LanguageModel | None = None
     lm_weight: float = 0.5
     route: Literal["fusion", "rescore", "compiled"] = "fusion"
+    every: int = 8
 
     def __post_init__(self) -> None:
         check_fields(self, may_be_zero=["look_ahead"])
@@ -110,6 +118,10 @@ def methods(config: "ModelConfig") -> list[Method]:
         "attention": config.decoder is not None,
         "joint": both,
         "triggered": both and config.decoder is not None and config.decoder.attention == "triggered",
+        "incremental": both
+        and config.decoder is not None
+        and config.decoder.attention == "full"
+        and config.decoder.kind != "parallel",
         "rescore": both,
         "transducer": config.transducer is not None,
         "graph": config.hmm is not None or (config.ctc and config.search.method == "graph"),
@@ -119,6 +131,8 @@ def methods(config: "ModelConfig") -> list[Method]:
 
 def decoder_look_ahead(config: "ModelConfig", search: Search) -> int:
     """Frames that the search waits for beyond the encoder's look-ahead, where that is a fixed number."""
+    if search.method == "incremental":
+        return _UNSETTLED if search.look_ahead is None else search.look_ahead
     if search.method != "triggered" or config.decoder is None:
         return 0
     return config.decoder.look_ahead if search.look_ahead is None else search.look_ahead
@@ -150,17 +164,25 @@ def _by_scorers(
     if search.method == "prefix":
         return by_frame([(1.0, CtcPosteriors(model.head)), *lm], pruning, start)
 
-    assert model.decoder is not None
-    decoder = DecoderScorer(model.decoder, decoder_look_ahead(model.config, search))
+    assert model.decoder is not None and model.config.decoder is not None
+    config, wait = model.config.decoder, decoder_look_ahead(model.config, search)
+    decoder = scorer_for(model.decoder, alone=search.method == "attention" or not search.ctc)
     if search.method == "attention":
         return AttentionSearch(decoder, lm, pruning, search.length_penalty)
     if search.method == "rescore":
-        first = by_frame([(1.0, CtcPosteriors(model.head)), *lm], pruning, start)
-        return Rescored(first, [(1 - search.ctc, decoder)], keep=search.ctc)
+        first = _by_scorers(
+            model, search.by("transducer" if model.transducer else "prefix"), pruning, lm, start
+        )
+        return (TimedRescoring if config.timing else Rescored)(first, [(1 - search.ctc, decoder)], search.ctc)
     if search.method == "triggered":
+        decoder.look_ahead = wait
         return by_frame([(search.ctc, CtcPosteriors(model.head)), (1 - search.ctc, decoder), *lm], pruning)
 
-    ctc = CtcPrefixScorer(model.head, _TRUNCATE if model.decoder.monotonic else 0.0)
-    if model.decoder.monotonic and search.ctc:  # or one hypothesis with no end point would hold up the beam
+    ctc = CtcPrefixScorer(model.head, _TRUNCATE if config.online else 0.0)
+    scorers = [(1 - search.ctc, decoder), (search.ctc, ctc), *lm]
+    if search.method == "incremental":
+        decoder.settled = _SETTLED
+        return StablePrefix(scorers, pruning, search.every, wait)
+    if config.scans and search.ctc:  # or one hypothesis with no end point would hold up the beam
         decoder.deadline = lambda hypotheses: np.add(ctc.score(hypotheses).needs, _GRACE)
-    return ByLabel([(1 - search.ctc, decoder), (search.ctc, ctc), *lm], pruning, search.length_penalty)
+    return ByLabel(scorers, pruning, search.length_penalty)

@@ -32,6 +32,8 @@ class Cutter:
         self.model, self.carries = model, search.method == "transducer"
         block = model.transducer.config.block if self.carries and model.transducer else 1
         self.longest = -(-model.config.longest // block) * block
+        decoder = model.config.decoder  # a token counter takes whole chunks
+        self.multiple = (decoder.chunk or 1) if decoder and decoder.attention == "counted" else 1
         self.length = self.quiet = 0
 
     def __call__(self, frames: Tensor) -> list[int]:
@@ -53,6 +55,8 @@ class Cutter:
         return [0] * len(frames) if head is None else head(frames).argmax(-1).tolist()
 
     def _ends_before(self, label: int) -> bool:
+        if self.length % self.multiple:
+            return False
         pause = _PAUSE_MS if self.length < self.longest / 2 else _SHORT_PAUSE_MS
         if self.quiet * self.model.encoder.frame_ms >= pause or self.length >= 1.5 * self.longest:
             return True

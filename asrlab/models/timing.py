@@ -4,14 +4,15 @@ import statistics
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from asrlab.corpora import Utterance, split_words
+from asrlab.corpora import Utterance, split_words, timed_words
 from asrlab.masks import Context, Window
+from asrlab.metrics import BoundaryErrors, boundary_errors
 from asrlab.models.config import ModelConfig
 from asrlab.models.recogniser import Recogniser
 from asrlab.models.searches import Search, decoder_look_ahead
 
 
-def word_offsets(model: Recogniser, utterances: Iterable[Utterance]) -> Iterator[float]:
+def _lags(model: Recogniser, utterances: Iterable[Utterance]) -> Iterator[float]:
     """For each word with known times, the seconds by which the model's alignment puts its middle later."""
     for utterance in utterances:
         if utterance.words and [word.text for word in utterance.words] == split_words(utterance.text):
@@ -25,9 +26,22 @@ def word_offsets(model: Recogniser, utterances: Iterable[Utterance]) -> Iterator
 
 def measure_lag(model: Recogniser, utterances: Iterable[Utterance]) -> float:
     """The `lag` that centres its word times on the first 500 known ones; without any, the old one."""
-    return round(
-        model.config.lag + statistics.median(list(islice(word_offsets(model, utterances), 500)) or [0]), 2
-    )
+    return round(model.config.lag + statistics.median(list(islice(_lags(model, utterances), 500)) or [0]), 2)
+
+
+def score_boundaries(
+    model: Recogniser, utterances: Iterable[Utterance], context: Window | None = None, tolerance: int = 0
+) -> BoundaryErrors:
+    """A scout's own boundaries against the frames where words end, in the utterances that have times."""
+    window, true, found = model.encoder.blocks.contexts(model.config.window(context))[0], [], []
+    for utterance in utterances:
+        if words := timed_words(utterance):
+            chances = model.boundaries(utterance.load(), window).logits.sigmoid()
+            true.append([int((1000 * word.end - 5) // model.encoder.frame_ms) for word in words])
+            found.append((chances >= (window.scout or 0)).nonzero()[:, 0].tolist())
+    if not true:
+        raise ValueError("none of these utterances has word times; `asrlab.presets.force_aligned` adds them")
+    return boundary_errors(true, found, tolerance)
 
 
 def triggered_delay_ms(

@@ -1,7 +1,5 @@
 """A transducer's predictor and joiner."""
 
-from dataclasses import replace
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -39,7 +37,7 @@ def make_predictor(
     """A network from labels to vectors of the joiner's width."""
     if config.predictor == "lstm":
         return RecurrentPredictor(config, classes, encoder.dropout)
-    sizes = replace(encoder, width=config.width, layers=config.layers, positions="relative", halve_before=())
+    sizes = encoder.for_labels(config.layers, width=config.width)
     embedding = nn.Sequential(nn.Embedding(classes, config.embedding))
     if config.embedding != config.width:
         embedding.append(nn.Linear(config.embedding, config.width))

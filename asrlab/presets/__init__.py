@@ -7,6 +7,7 @@ from asrlab.presets.run import fine_tune, train
 from asrlab.presets.together import Run, train_together
 from asrlab.presets.transfer import fine_tuning
 from asrlab.presets.values import HmmRecipe, LmRecipe, Preset, Recipe
+from asrlab.presets.word_times import force_aligned
 
 __all__ = [
     "CONFORMER_SIZES",
@@ -20,6 +21,7 @@ __all__ = [
     "count_parameters",
     "fine_tune",
     "fine_tuning",
+    "force_aligned",
     "matched",
     "preset",
     "read_sentences",

@@ -5,11 +5,10 @@ from dataclasses import replace
 from asrlab.blocks import EncoderConfig
 from asrlab.masks import Context
 from asrlab.models import DecoderConfig, Search
-from asrlab.presets.recipes import CLASSROOM, FULL_SCALE, SMALL_TRANSFORMER, transformer
+from asrlab.presets.recipes import CLASSROOM, FULL_SCALE, JOINT_FULL_SCALE, SMALL_TRANSFORMER, transformer
 from asrlab.presets.values import Preset
 
 _JOINT_CLASSROOM = replace(CLASSROOM, ctc=0.3, smoothing=0.1)
-_JOINT_FULL_SCALE = replace(FULL_SCALE, ctc=0.3, smoothing=0.1)
 
 SPEECH_TRANSFORMER = (  # Dong 2018
     Preset(
@@ -37,7 +36,7 @@ HYBRID = (  # Watanabe 2017
     Preset(
         "hybrid",
         replace(transformer(256, 12, 4), positions="absolute"),
-        _JOINT_FULL_SCALE,
+        JOINT_FULL_SCALE,
         DecoderConfig(6),
         search=Search("joint", 10, ctc=0.3),
     ),
@@ -54,7 +53,7 @@ CHUNK_SAE = (  # Miao 2020, with state reuse; history="recompute" is without
     Preset(
         "chunk-sae",
         transformer(256, 12, 4),
-        _JOINT_FULL_SCALE,
+        JOINT_FULL_SCALE,
         DecoderConfig(6, "monotonic"),
         search=Search("joint", 10),
     ).under(Context(16, 16, peek=16, history="detach")),
@@ -71,7 +70,7 @@ TRIGGERED = (  # Moritz 2020
     Preset(
         "triggered",
         transformer(512, 12, 8),
-        _JOINT_FULL_SCALE,
+        JOINT_FULL_SCALE,
         DecoderConfig(6, "triggered", look_ahead=18),
         search=Search("triggered", 30),
         subwords=5000,
@@ -93,7 +92,7 @@ U2 = (  # Zhang 2020
     Preset(
         "u2",
         EncoderConfig(256, 12, 4, expansion=8, kernel=8, causal=True, channels=256),
-        _JOINT_FULL_SCALE,
+        JOINT_FULL_SCALE,
         DecoderConfig(6),
         search=_RESCORE,
     ).under(*_DYNAMIC_CHUNKS),

@@ -1,6 +1,13 @@
 """The presets by name. A variant is a `dataclasses.replace` of one."""
 
-from asrlab.presets import attention_models, classical, ctc_models, transducers
+from asrlab.presets import (
+    attention_models,
+    classical,
+    ctc_models,
+    other_decoders,
+    streaming_designs,
+    transducers,
+)
 from asrlab.presets.values import Preset
 
 PRESETS: dict[str, dict[str, Preset]] = {
@@ -8,6 +15,7 @@ PRESETS: dict[str, dict[str, Preset]] = {
     for sizes in (
         ctc_models.CONFORMER_CTC,
         (ctc_models.SMALL_CTC,),
+        (transducers.SMALL_TRANSDUCER,),
         (ctc_models.ENGLISH,),
         attention_models.SPEECH_TRANSFORMER,
         attention_models.HYBRID,
@@ -22,6 +30,18 @@ PRESETS: dict[str, dict[str, Preset]] = {
         transducers.RNA,
         transducers.NEURAL_TRANSDUCER,
         attention_models.U2,
+        streaming_designs.AUGMENTED_MEMORY,
+        streaming_designs.SCOUT,
+        streaming_designs.MOCHA,
+        streaming_designs.CONTEXTUAL_BLOCK,
+        streaming_designs.SCAMA,
+        streaming_designs.TRANSFORMER_XL,
+        streaming_designs.TDS,
+        streaming_designs.INCREMENTAL,
+        other_decoders.LAS,
+        other_decoders.LASO,
+        other_decoders.SMAD,
+        other_decoders.TWO_PASS,
         (classical.MONOPHONE,),
         (classical.TRIPHONE,),
         (classical.DNN_HMM,),

@@ -14,7 +14,6 @@ CONFORMER_CTC = (
     Preset("conformer-ctc", CONFORMER_SIZES["S"], FULL_SCALE),
 )
 
-# The quickest way to a fair model of an hour or so of speech.
 SMALL_CTC = Preset(
     "small-ctc",
     EncoderConfig(64, 4, expansion=2, conv_norm="batch", channels=16, dropout=0.0),

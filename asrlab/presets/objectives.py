@@ -11,7 +11,9 @@ from asrlab.training import (
     Examples,
     Objective,
     attention_term,
+    boundary_term,
     consistency_term,
+    count_term,
     crf_term,
     ctc_term,
     state_term,
@@ -21,6 +23,7 @@ from asrlab.training import (
 from asrlab.training.objective import Term, Transform
 
 _CTC_BESIDE_CRF = 0.1
+_COUNT = 0.2  # as in SCAMA
 
 
 def layer_weights(model: Recogniser) -> list[Tensor]:
@@ -40,12 +43,18 @@ def objective_for(model: Recogniser, recipe: Recipe, examples: Examples) -> Obje
         neighbours=recipe.neighbours,
         label_dropout=dropout,
         guidance=recipe.guidance,
+        constraint=recipe.constraint,
     )
     terms: dict[str, tuple[float, Term]] = {
         "ctc": (recipe.ctc, ctc_term),
         "attention": (rest if model.decoder else 0, attention),
         "transducer": (rest if model.transducer else 0, partial(transducer_term, label_dropout=dropout)),
         "consistency": (recipe.consistency, consistency_term),
+        "count": (
+            _COUNT if model.config.decoder and model.config.decoder.attention == "counted" else 0,
+            count_term,
+        ),
+        "boundary": (float(all(map(model.encoder.scouts, recipe.batching.contexts))), boundary_term),
     }
     if recipe.crf:
         loss = CtcCrf(label_model(examples.labels, recipe.crf), len(model.tokens))

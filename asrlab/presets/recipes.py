@@ -1,5 +1,7 @@
 """What the papers' presets share. docs/models.md lists where each departs from its paper."""
 
+from dataclasses import replace
+
 from asrlab.blocks import TRANSFORMER, EncoderConfig
 from asrlab.presets.values import Recipe
 from asrlab.training import Augmentation, Batching
@@ -7,6 +9,11 @@ from asrlab.training import Augmentation, Batching
 # For an hour or so of speech, in minutes on one core. Absolute positions do far worse on so little.
 SMALL_TRANSFORMER = EncoderConfig(layers=6, block=TRANSFORMER, expansion=3, activation="relu", dropout=0.0)
 CLASSROOM = Recipe(batching=Batching(joined=0.6), label_dropout=0.15, noises=0.2)
+
+# The same in half the time.
+LIGHT_TRANSFORMER = replace(SMALL_TRANSFORMER, layers=4, channels=16)
+LIGHT = replace(CLASSROOM, steps=5000, rate=1e-2, batching=Batching(seconds=25, joined=0.6))
+JOINT_LIGHT = replace(LIGHT, ctc=0.3, smoothing=0.1)
 
 # For hundreds of hours, on a GPU.
 FULL_SCALE = Recipe(
@@ -16,6 +23,7 @@ FULL_SCALE = Recipe(
     batching=Batching(seconds=400),
     augmentation=Augmentation(mask_bands=27, mask_frames=40, masks_per_second=0.8),
 )
+JOINT_FULL_SCALE = replace(FULL_SCALE, ctc=0.3, smoothing=0.1)
 
 
 def transformer(width: int, layers: int, heads: int, hidden: int = 2048) -> EncoderConfig:

@@ -11,27 +11,18 @@ from typing import Any
 import torch
 
 from asrlab.audio import HOP
-from asrlab.corpora import Characters, Source, Subwords, load_corpus, normalise
+from asrlab.corpora import Characters, Corpus, Source, Subwords, load_corpus, normalise
 from asrlab.devices import choose_device, device_name
 from asrlab.models import ModelConfig, Recogniser, load, save, tune
 from asrlab.models.timing import measure_lag
 from asrlab.presets import catalogue
-from asrlab.presets.folder import HMM_STATE_FILE, STATE_FILE, check_settings, claim
+from asrlab.presets.folder import HMM_STATE_FILE, check_settings, claim
 from asrlab.presets.hmm_training import HmmTrainer, find_lexicon
 from asrlab.presets.language import train_lm
-from asrlab.presets.objectives import layer_weights, objective_for
+from asrlab.presets.phases import fit_phases
 from asrlab.presets.transfer import fine_tuning, hash_weights, inherit
 from asrlab.presets.values import Preset
-from asrlab.training import (
-    Batches,
-    Callback,
-    Examples,
-    Plan,
-    Progress,
-    ProgressBar,
-    fit,
-    make_optimisers,
-)
+from asrlab.training import Batches, Callback, Examples, Progress, ProgressBar
 from asrlab.training.examples import fingerprint
 from asrlab.training.features import remove_features
 from asrlab.training.processes import join_processes, process_count, rank, wait_for_all
@@ -82,10 +73,17 @@ def train(
             settings: dict[str, Any] = preset.training_settings() | {"seed": seed, "data": heard}
             settings |= {"start": hash_weights(start)} if start else {}
             settings |= {"lexicon": lexicon.fingerprint} if lexicon else {}
-            settings["recipe"].pop("steps", None)  # a run may be extended
+            if not recipe.second_pass:  # a run may be extended, unless that would move its phases
+                settings["recipe"].pop("steps", None)
             check_settings(written, settings)
         wait_for_all()
-        examples = Examples(utterances, tokens, preset.encoder.features == "nemo", recipe.noises, store)
+        if timed := preset.needs_word_times:
+            from asrlab.presets.word_times import force_aligned  # which trains an HMM, by this function
+
+            utterances = list(force_aligned(Corpus(corpora[0].name, tuple(utterances))).train)
+        examples = Examples(
+            utterances, tokens, preset.encoder.features == "nemo", recipe.noises, store, timed
+        )
         data = {"corpora": [each.name for each in corpora], "utterances": len(examples.signatures)}
         data |= {"hours": round(examples.seconds / 3600, 3), "fingerprint": heard}
         card: dict[str, Any] = {
@@ -108,16 +106,8 @@ def train(
         keeper = _Keeper(model.to(device), card, written)
         if preset.encoder.block:  # Gaussians have no network under them
             keeper.seconds_before = progress.seconds if lexicon else 0
-            for_muon = layer_weights(model) if recipe.optimiser == "muon" else []
-            state = folder and folder / STATE_FILE
-            progress = fit(
-                model,
-                Batches(examples, recipe.batching, seed, device),
-                objective_for(model, recipe, examples),
-                make_optimisers(model, for_muon, recipe.rate, recipe.weight_decay),
-                Plan(recipe.steps, seed, recipe.warm_up, state, graphs=not recipe.crf),
-                [keeper, *callbacks],
-            )
+            batches = Batches(examples, recipe.batching, seed, device)
+            progress = fit_phases(model, recipe, batches, seed, folder, [keeper, *callbacks])
         if preset.lm:
             lm = train_lm(texts, preset.lm, tokens=tokens, seed=seed, device=device, callbacks=[])
             search, dev = preset.search.with_lm(lm), [one for each in corpora for one in each.dev]
@@ -142,6 +132,9 @@ def fine_tune(
 
 
 def _new_model(config: ModelConfig, preset: Preset, examples: Examples, seed: int) -> Recogniser:
+    if config.decoder and config.decoder.kind == "parallel":
+        length = max(config.decoder.length, 2 + max(map(len, examples.labels)))
+        config = replace(config, decoder=replace(config.decoder, length=length))
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         model = Recogniser(config)

@@ -6,8 +6,10 @@ from asrlab.blocks import EncoderConfig
 from asrlab.masks import Context
 from asrlab.models import Search, TransducerConfig
 from asrlab.presets.conformer_paper import CONFORMER_SIZES
+from asrlab.presets.ctc_models import SMALL_CTC
 from asrlab.presets.recipes import CLASSROOM, FULL_SCALE, SMALL_TRANSFORMER, transformer
-from asrlab.presets.values import Preset
+from asrlab.presets.values import Preset, Recipe
+from asrlab.training import Batching
 
 
 def _classroom(name: str, encoder: EncoderConfig, transducer: TransducerConfig, steps: int = 4000) -> Preset:
@@ -25,6 +27,15 @@ def _paper(
 _LSTM_PREDICTOR = TransducerConfig(layers=2, width=700, embedding=128, joiner=640, activation="relu")
 _SMALL_LSTM = EncoderConfig(128, 3, block=("lstm",), positions="none", dropout=0.0)
 _LSTM = EncoderConfig(1024, 5, block=("lstm",), positions="none", channels=64)
+
+# The quickest way to a fair model of an hour or so of speech. The CTC head finds the alignment early.
+SMALL_TRANSDUCER = Preset(
+    "small-transducer",
+    SMALL_CTC.encoder,
+    Recipe(steps=3200, rate=1e-2, batching=Batching(seconds=25, joined=0.6), ctc=0.3, label_dropout=0.15),
+    transducer=TransducerConfig(joiner=48),
+    search=Search("transducer", 4, margin=6),
+)
 
 CONFORMER_TRANSDUCER = (  # Gulati 2020, size S
     _classroom(

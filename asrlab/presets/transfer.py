@@ -11,7 +11,16 @@ from asrlab.models.checkpoint import read_window
 from asrlab.presets.values import Preset, Recipe
 from asrlab.training import Batching
 
-_KEPT = ("smoothing", "neighbours", "label_dropout", "guidance", "noises")
+_KEPT = (
+    "smoothing",
+    "neighbours",
+    "label_dropout",
+    "guidance",
+    "noises",
+    "constraint",
+    "second_pass",
+    "word_errors",
+)
 
 
 def fine_tuning(model: Recogniser) -> Preset:

@@ -26,6 +26,9 @@ class Recipe:
         guidance: the weight, within the decoder's loss, of attending near each label's CTC spike.
         noises: short sounds with no text, for each utterance. `Batching.joined` puts them beside speech.
         crf: to train by CTC-CRF, the order of the n-gram of labels that it is normalised with.
+        constraint: the weight, within the decoder's loss, of attention past the end of a label's word.
+        second_pass: the share of the steps, at the end, in which the decoder learns and all else is frozen.
+        word_errors: the share of those in which it minimises the word errors expected of an n-best list.
     """
 
     steps: int = 4000
@@ -43,14 +46,28 @@ class Recipe:
     noises: float = 0.0
     guidance: float = 0.0
     crf: int | None = None
+    constraint: float = 0.0
+    second_pass: float = 0.0
+    word_errors: float = 0.0
 
     def __post_init__(self) -> None:
         check_fields(self)
-        for name in ("ctc", "smoothing", "label_dropout", "noises", "guidance"):
+        for name in (
+            "ctc",
+            "smoothing",
+            "label_dropout",
+            "noises",
+            "guidance",
+            "constraint",
+            "second_pass",
+            "word_errors",
+        ):
             if not 0 <= getattr(self, name) <= 1:
                 raise ValueError(f"{name} must be from 0 to 1, not {getattr(self, name)}")
         if (self.consistency or self.guidance) and not self.ctc:
             raise ValueError("consistency and guidance need a CTC head, so ctc must be above 0")
+        if self.word_errors and not self.second_pass:
+            raise ValueError("word_errors is a share of the second pass, so that must be above 0")
         if self.crf and (self.ctc < 1 or self.batching.joined):
             raise ValueError("CTC-CRF needs a ctc weight of 1, and its n-gram knows no joined utterances")
 
@@ -128,11 +145,23 @@ class Preset:
                 "Gaussians take the encoder CEPSTRAL; for any other, set network in the HmmRecipe"
             )
 
+    @property
+    def needs_word_times(self) -> bool:
+        return bool(self.encoder.scout or self.recipe.constraint or (self.decoder and self.decoder.timing))
+
     def model_config(self, tokens: Characters | Subwords, hmm: HmmConfig | None = None) -> ModelConfig:
         if (self.recipe.ctc < 1) != bool(self.decoder or self.transducer):
             raise ValueError(
                 "the recipe's ctc weight must be below 1 with a decoder or transducer, and 1 without"
             )
+        if (self.recipe.second_pass or self.recipe.constraint) and not self.decoder:
+            raise ValueError("second_pass and constraint train a decoder, and this preset has none")
+        if (
+            not self.recipe.ctc
+            and self.decoder
+            and (self.recipe.second_pass or self.decoder.attention == "counted")
+        ):
+            raise ValueError("a second pass and counted attention need a CTC head, so ctc must be above 0")
         return ModelConfig(
             self.encoder,
             tokens.symbols,
@@ -162,5 +191,8 @@ class Preset:
 
     def ctc_baseline(self) -> Self:
         """The same encoder, windows and training under a CTC head alone, with no suppression."""
-        encoder, recipe = replace(self.encoder, suppression=None), replace(self.recipe, ctc=1.0)
+        encoder, recipe = (
+            replace(self.encoder, suppression=None),
+            replace(self.recipe, ctc=1.0, constraint=0, second_pass=0, word_errors=0),
+        )
         return type(self)(f"{self.name}-ctc", encoder, recipe, subwords=self.subwords)

@@ -7,6 +7,7 @@ from asrlab.search.greedy import Token, collapse, greedy_ctc
 from asrlab.search.hypothesis import Hypothesis, Pruning
 from asrlab.search.rescore import Rescored, rescore
 from asrlab.search.scorer import FrameScorer, Scorer, Scores
+from asrlab.search.stable_prefix import StablePrefix
 
 __all__ = [
     "ByFrame",
@@ -18,6 +19,7 @@ __all__ = [
     "Rescored",
     "Scorer",
     "Scores",
+    "StablePrefix",
     "Token",
     "by_frame",
     "collapse",

@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -27,29 +28,40 @@ class ByLabel(Loop):
     def advance(self) -> None:
         while live := [one for row, beam in enumerate(self.beams) if row not in self.done for one in beam]:
             opinions = Opinions(self.scorers, live)
-            needs = np.full(len(live), len(live[0].tokens))
+            needs = np.array([len(one.tokens) for one in live])
             for _, _, scores in opinions.said:
                 needs = np.maximum(needs, scores.needs)
             if not self.finished and needs.max() >= min(self.lengths):
                 return
             totals = opinions.totals(self.pruning.bonus)
-            # The last scorer that can place a token does so.
-            places = [np.zeros(1, int), *(s.frames for _, _, s in opinions.said if s.frames is not None)][-1]
-            places = np.broadcast_to(places, totals.shape)
             for row, part in by_row(live):
-                if len(live[0].tokens) >= self.lengths[row]:
+                if len(live[part.start].tokens) >= self.lengths[row]:
                     totals[part, 1:] = -math.inf
                 floor = max((one.score for one in self.ended[row]), default=-math.inf) - self.pruning.margin
                 self.beams[row] = []
                 for index, token in self.pruning.best(totals[part], floor):
                     index += part.start
-                    frame = max((places.item(index, token), *live[index].frames[-1:]))
-                    longer = opinions.extend(index, token, frame, totals.item(index, token))
+                    longer = opinions.extend(
+                        index, token, opinions.place(index, token), totals.item(index, token)
+                    )
                     if token:
                         self.beams[row].append(longer)
                     else:  # its states are views, which would keep this whole step's caches
                         self.ended[row].append(longer._replace(states={}))
                 self._close_step(row, int(needs[part].max()), live[part])
+
+    def complete(self, prefixes: Sequence[Hypothesis], lengths: list[int]) -> list[list[Hypothesis]]:
+        """The best endings of at most one prefix for each utterance, were it to end at its `lengths`.
+
+        The scorers must have heard that much already.
+        """
+        self.lengths, self.finished = lengths, True
+        self.begin()
+        self.done = set(range(len(lengths))) - {one.row for one in prefixes}
+        for one in prefixes:
+            self.beams[one.row] = [one]
+        self.advance()
+        return [self.beams[one.row] for one in prefixes]
 
     def _close_step(self, row: int, needed: int, before: list[Hypothesis]) -> None:
         self.heard[row] = max(self.heard[row], needed)

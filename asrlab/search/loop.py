@@ -46,17 +46,23 @@ class Loop:
         """
         self.hear(frames)
         if not self.beams:
-            self.beams = [[self.start._replace(row=row)] for row in range(len(self.lengths))]
-            self.shown = [_Shown(-1, Hypothesis(), Hypothesis()) for _ in self.lengths]
+            self.begin()
         self.advance()
         return [
             [self.stamped(one, self.lengths[one.row]) for one in beam[: self.wanted]] for beam in self.beams
         ]
 
+    def begin(self) -> None:
+        self.beams = [[self.start._replace(row=row)] for row in range(len(self.lengths))]
+        self.shown = [_Shown(-1, Hypothesis(), Hypothesis()) for _ in self.lengths]
+
     def hear(self, frames: Frames) -> None:
         if self.finished:
             raise ValueError("this search has finished; start a new one")
         self.lengths, self.finished = frames.lengths.tolist(), frames.last
+        self.tell(frames)
+
+    def tell(self, frames: Frames) -> None:
         for _, scorer in self.scorers:
             scorer.hear(frames)
 

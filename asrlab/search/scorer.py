@@ -73,6 +73,12 @@ class Opinions:
             totals[:, 1:] += bonus
         return totals
 
+    def place(self, index: int, token: int) -> int:
+        """The token's frame, by the last scorer that can tell. It never lies before the one it follows."""
+        known = [scores.frames for _, _, scores in self.said if scores.frames is not None]
+        frame = known[-1].item(index, min(token, known[-1].shape[1] - 1)) if known else 0
+        return max((frame, *self.hypotheses[index].frames[-1:]))
+
     def extend(self, index: int, token: int, frame: int, score: float) -> Hypothesis:
         """Hypothesis number `index`, followed by `token`. Token 0 adds only its scores."""
         parent = self.hypotheses[index]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from asrlab.studies import classical, conformer, decoders, streaming
+from asrlab.studies import classical, conformer, decoders, designs, streaming
 from asrlab.studies.values import Study
 
 STUDIES: dict[str, Callable[[str], Study]] = {
@@ -19,6 +19,8 @@ STUDIES: dict[str, Callable[[str], Study]] = {
     "transducers": decoders.transducers,
     "hmm-to-e2e": classical.hmm_to_e2e,
     "language-models": classical.language_models,
+    "streaming-designs": designs.streaming_designs,
+    "decoders": designs.decoders,
 }
 
 

@@ -12,6 +12,7 @@ from asrlab.corpora import Corpus, Utterance, Word, normalise, with_held_out_par
 from asrlab.corpora.joining import join_speakers
 from asrlab.corpora.sounds import hash_clips
 from asrlab.files import read_json, write_atomically
+from asrlab.presets import force_aligned
 
 
 @dataclass(frozen=True)
@@ -20,10 +21,11 @@ class Data:
     key: str
 
 
-def prepare(corpus: Corpus, seconds: float, folder: Path) -> Data:
+def prepare(corpus: Corpus, seconds: float, folder: Path, timed: bool = False) -> Data:
     """With `seconds`, all scoring is on joined utterances, whose audio goes in `folder`.
 
     Training keeps the short ones beside them, twice: on long ones alone, CTC is very slow to align.
+    If `timed`, utterances get word times, which are noted there too.
     """
     parts = {  # a worker may have another working directory
         name: tuple(replace(one, audio=one.audio.absolute(), text=normalise(one.text)) for one in part)
@@ -38,12 +40,36 @@ def prepare(corpus: Corpus, seconds: float, folder: Path) -> Data:
         for name, part in corpus.parts.items()
     }
     key = hashlib.sha256(json.dumps([content, float(seconds)]).encode()).hexdigest()[:12]
+    if timed:
+        corpus, key = (
+            _aligned_once(corpus, folder / key),
+            hashlib.sha256(f"{key} timed".encode()).hexdigest()[:12],
+        )
     if not seconds:
         return Data(corpus, key)
     joined = _joined_once(corpus, seconds, folder / key)
     long = set(joined.train)
     short = tuple(one for one in corpus.train if one not in long)
     return Data(replace(joined, train=joined.train + 2 * short), key)
+
+
+def _aligned_once(corpus: Corpus, folder: Path) -> Corpus:
+    folder.mkdir(parents=True, exist_ok=True)
+    note = folder / "words.json"
+    with FileLock(folder / ".lock"):
+        if not note.exists():
+            parts = force_aligned(corpus).parts
+            words = {name: [list(map(asdict, one.words)) for one in part] for name, part in parts.items()}
+            write_atomically(note, json.dumps(words).encode())
+    return corpus.with_parts(
+        {
+            name: [
+                replace(one, words=tuple(Word(**word) for word in words))
+                for one, words in zip(corpus.parts[name], noted, strict=True)
+            ]
+            for name, noted in read_json(note).items()
+        }
+    )
 
 
 def _joined_once(corpus: Corpus, seconds: float, folder: Path) -> Corpus:

@@ -4,6 +4,7 @@ import math
 import time
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -38,6 +39,9 @@ def measure(model: Recogniser, corpus: Corpus) -> dict[str, Any]:
         "rtf": test.real_time_factor,
         "encoder_rtf": _encoder_rtf(model, torch.cat(waves)),
     }
+    if test.offsets:
+        starts, ends = 1000 * np.abs(test.offsets).mean(0)
+        row |= {"start_error_ms": float(starts), "end_error_ms": float(ends)}
     details: dict[str, Any] = {
         name: {"errors": rate.utterance_errors, "lengths": rate.utterance_lengths}
         for name, rate in [("wer", test.wer), ("cer", test.cer)]

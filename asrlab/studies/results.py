@@ -14,7 +14,7 @@ import pandas as pd
 
 from asrlab.paths import DATA
 from asrlab.studies import report, verdicts
-from asrlab.studies.values import Claim, Metric, Study
+from asrlab.studies.values import CONTROL, Claim, Metric, Study
 from asrlab.tables import csv_bytes, read_csv
 
 VERSION = 1
@@ -27,6 +27,7 @@ COLUMNS: dict[str, Any] = {
     **dict.fromkeys(["look_ahead_ms", "word_delay_ms", "rtf", "encoder_rtf"], float),
     **dict.fromkeys(["suppressed_first", "suppressed_last", "paper", "paper_look_ahead_ms"], float),
     **dict.fromkeys(["source", "study", "baseline", "series", "data", "run", "error"], str),
+    **dict.fromkeys(["start_error_ms", "end_error_ms"], float),
 }
 
 
@@ -99,6 +100,16 @@ class Results:
     def best(self) -> str:
         """The variant to go on with. It is chosen on the development part, never on the test part."""
         return str(self.summary.dev.idxmin())
+
+    def front(self, cost: str) -> list[str]:
+        """The Pareto front, cheapest first: the variants with fewer errors than any that costs less.
+
+        `cost` is a column, such as "word_delay_ms" or "rtf". Both are means over seeds, so noise has a say.
+        """
+        scored = self.table[(self.table.variant != CONTROL) & (self.table.status != "failed")]
+        means = scored.groupby("variant", sort=False)[[cost, self.metric]].mean().dropna()
+        rates = means.sort_values([cost, self.metric])[self.metric]
+        return list(rates.index[~(rates >= rates.cummin().shift())])
 
     def __repr__(self) -> str:
         return report.as_text(self)

@@ -49,10 +49,11 @@ def run_studies(
     )
     corpus = load_corpus(corpus)
     output = Output(Path(out).expanduser().absolute(), [study.name for study in studies])
-    data = {n: prepare(corpus, n, output.folder / "joined") for n in {study.seconds for study in studies}}
+    kinds = {(study.seconds, study.timed) for study in studies}
+    data = {kind: prepare(corpus, kind[0], output.folder / "joined", kind[1]) for kind in kinds}
     plans = [
         [
-            (variant, Job(variant.preset, data[study.seconds], seed, output.folder, device))
+            (variant, Job(variant.preset, data[study.seconds, study.timed], seed, output.folder, device))
             for variant in study.rows
             for seed in range(seeds)
         ]

@@ -65,6 +65,7 @@ class Study:
         metric: the error rate that the claims are about.
         seconds: a speaker's shorter utterances are joined until they last this long.
         control: whether to add a crippled copy of the first variant, which must come out worse.
+        timed: whether it needs word times. Where the corpus has none, an HMM aligns it first.
     """
 
     name: str
@@ -75,6 +76,7 @@ class Study:
     metric: Metric = "wer"
     seconds: float = 0.0
     control: bool = True
+    timed: bool = False
 
     def __post_init__(self) -> None:
         check_fields(self)

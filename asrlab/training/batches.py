@@ -21,6 +21,7 @@ class Batch:
     targets: Tensor  # [B, U]
     target_lengths: Tensor  # [B]
     context: Window
+    words: Tensor | None = None  # [B, U, 2]: when each label's word starts and ends, in frames; −1 if unknown
 
 
 @dataclass(frozen=True)
@@ -94,9 +95,14 @@ class Batches:
             targets[index, : len(labels[index])] = labels[index]
         speeds = self._send((frames / lengths).astype(np.float32))
         stretched = stretch(self._send(features).float(), speeds, int(self.widths[bucket]))
-        return Batch(
-            stretched, self._send(lengths), self._send(targets), self._send(list(map(len, labels))), context
-        )
+        words = None
+        if self.examples.words is not None:
+            spans = np.full((*targets.shape, 2), -1, np.float32)
+            for index, pair in enumerate(rows):
+                spans[index, : len(labels[index])] = self.examples.joined_words(pair[pair >= 0])
+            words = self._send(spans) / speeds[:, None, None]
+        counts = self._send(list(map(len, labels)))
+        return Batch(stretched, self._send(lengths), self._send(targets), counts, context, words)
 
     def _send(self, values: np.ndarray | Sequence[int]) -> Tensor:
         tensor = torch.as_tensor(values)

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from asrlab.corpora import Characters, Subwords, Utterance
+from asrlab.corpora import Characters, Subwords, Utterance, timed_words
 from asrlab.corpora.sounds import by_recording, hash_clips
 from asrlab.training.features import Features
 
@@ -24,6 +24,7 @@ class Examples:
     Attributes:
         frames: [N], each example's length in 10 ms frames.
         labels: each example's token indices.
+        words: if `timed`, [U, 2] for each: the start and end of each label's word, in 10 ms frames.
         space: the labels that part two sentences, if any do.
         mean, deviation: [80], over the frames of speech.
         seconds: of speech, counting a repeated utterance once.
@@ -37,6 +38,7 @@ class Examples:
         nemo: bool = False,
         noises: float = 0.0,
         folder: Path | None = None,
+        timed: bool = False,
     ) -> None:
         """`nemo` chooses the kind of features, as in `LogMel`. `noises` are added for each utterance.
 
@@ -56,6 +58,12 @@ class Examples:
         self.frames, self.signatures = features.frames[self._places], features.signatures
         self.labels = [tokens.encode(one.text) for one in utterances] + [[] for _ in range(sum(wordless))]
         self.space = tokens.encode(" ") if " " in tokens.symbols else []
+        self.words: list[np.ndarray] | None = None
+        if timed:
+            spans = [
+                _word_spans(one, labels, tokens) for one, labels in zip(utterances, self.labels, strict=False)
+            ]
+            self.words = spans + [np.zeros((0, 2))] * sum(wordless)
         mean, square = torch.tensor(features.moments)
         # A band that is empty in training, as above 4 kHz in telephone speech, must not blow up later.
         self.mean, self.deviation = mean.float(), (square - mean**2).clamp(min=1).sqrt().float()
@@ -71,6 +79,29 @@ class Examples:
             sounds.append(self._features[self._places[index]])
             labels += (self.space if labels and self.labels[index] else []) + self.labels[index]
         return np.concatenate(sounds), labels
+
+    def joined_words(self, indices: Iterable[int]) -> np.ndarray:
+        """[U, 2]: the `words` of the labels that `joined` gives."""
+        assert self.words is not None
+        spans, start = np.zeros((0, 2)), 0
+        for index in indices:
+            own = np.where(self.words[index] < 0, -1, self.words[index] + start)
+            space = own[:1].repeat(len(self.space) if len(spans) else 0, axis=0)
+            spans, start = np.concatenate([spans, space, own]), start + self.frames[index]
+        return spans
+
+
+def _word_spans(utterance: Utterance, labels: list[int], tokens: Characters | Subwords) -> np.ndarray:
+    """A space goes with the word after it. An end is moved half a frame in, so as to lie within its word."""
+    if not (words := timed_words(utterance)):
+        return np.full((len(labels), 2), -1.0)
+    letters = np.array([len(tokens.decode([label]).strip()) for label in labels])
+    owners = np.searchsorted(
+        np.cumsum([len(word.text) for word in words]), letters.cumsum() - letters, "right"
+    )
+    return np.array([(100 * word.start, max(100 * word.start, 100 * word.end - 0.5)) for word in words])[
+        owners
+    ]
 
 
 def fingerprint(utterances: Sequence[Utterance]) -> str:

@@ -51,12 +51,14 @@ class Objective:
     model: Recogniser
     transforms: Sequence[Transform]
     terms: Mapping[str, tuple[float, Term]]
+    frozen: bool = False  # the encoder is not being trained, so it keeps nothing for a backward pass
 
     def __call__(self, batch: Batch) -> dict[str, Tensor]:
         with torch.autocast(batch.features.device.type, enabled=False):
             for transform in self.transforms:
                 batch = transform(batch)
-        frames = self.model.encoder.encode_features(Frames(batch.features, batch.lengths), batch.context)
+        with torch.set_grad_enabled(torch.is_grad_enabled() and not self.frozen):
+            frames = self.model.encoder.encode_features(Frames(batch.features, batch.lengths), batch.context)
         count, rows = total(torch.stack([frames.lengths, torch.ones_like(frames.lengths)]).sum(1))
         encoded, length = Encoded(self.model, batch, frames), (count / rows).clamp(min=1)
         return {name: term(encoded) * (weight / length) for name, (weight, term) in self.terms.items()}

@@ -7,10 +7,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from asrlab.audio import HOP
 from asrlab.graphs import CtcCrf
 from asrlab.losses import ctc_loss, first_emissions, joiner_loss, rnnt_loss
 from asrlab.models import Recogniser
-from asrlab.models.decoder import Memory, after_start, triggered_mask
+from asrlab.models.decoder import after_start
 from asrlab.stages import Frames
 from asrlab.training.batches import Batch
 
@@ -34,11 +35,17 @@ class Encoded:
         """[B, U]: where the CTC head, as it is at this step, begins each label; −1 for padding."""
         return first_emissions(self.logits, *self.transcripts, strict=False)
 
+    @cached_property
+    def words(self) -> Tensor:
+        """[B, U, 2]: the first and last frame of each label's word; −1 where that is not known."""
+        assert self.batch.words is not None
+        frames = (self.batch.words * (HOP / self.model.encoder.stride)).floor().long()
+        return frames.minimum(self.frames.lengths[:, None, None] - 1)
+
     @property
     def real(self) -> Tensor:
         """[B, T], False for padding."""
-        values, lengths = self.frames.values, self.frames.lengths
-        return torch.arange(values.shape[1], device=values.device) < lengths[:, None]
+        return self.frames.real
 
     @property
     def transcripts(self) -> tuple[Tensor, Tensor, Tensor]:
@@ -97,58 +104,11 @@ def transducer_term(encoded: Encoded, label_dropout: float = 0.0) -> Tensor:
     )
 
 
-def attention_term(
-    encoded: Encoded,
-    smoothing: float = 0.0,
-    neighbours: bool = False,
-    label_dropout: float = 0.0,
-    guidance: float = 0.0,
-) -> Tensor:
-    """The decoder's cross-entropy, plus `guidance` times `straying`."""
-    decoder, config, batch = encoded.model.decoder, encoded.model.config.decoder, encoded.batch
-    assert decoder is not None and config is not None
-    visible = encoded.real[:, None]
-    if config.attention == "triggered":
-        visible = triggered_mask(
-            encoded.triggers, encoded.frames.lengths, visible.shape[2], config.look_ahead
-        )
-    decoded = decoder(
-        encoded.prompts(label_dropout), Memory(decoder.remember(encoded.frames.values), visible)
-    )
-    loss = smoothed_cross_entropy(decoded.values, batch.targets, batch.target_lengths, smoothing, neighbours)
-    return (
-        loss + guidance * straying(torch.cat(decoded.cross_weights, dim=1), encoded.triggers)
-        if guidance
-        else loss
-    )
-
-
-def straying(weights: Tensor, triggers: Tensor) -> Tensor:
-    """[B]: minus the log of the weights [B, H, U + 1, T] within a frame of each label's trigger [B, U].
-
-    On a small corpus, monotonic attention otherwise seldom stops: reading everything faintly does as well.
-    """
-    near = (torch.arange(weights.shape[3], device=weights.device) - triggers[..., None]).abs() <= 1
-    on_target = (weights[:, :, :-1].float() * near[:, None]).sum(3)
-    return -(on_target + 1e-6).log().mean(1).where(triggers >= 0, 0).sum(1)
-
-
-def smoothed_cross_entropy(
-    logits: Tensor, targets: Tensor, lengths: Tensor, smoothing: float, neighbours: bool
-) -> Tensor:
-    """[B], for logits [B, U + 1, V] that predict the targets [B, U] and then the end symbol.
-
-    The share `smoothing` of each label goes evenly to all classes or, with `neighbours`, to the labels
-    one and two places away in the ratio 5 to 2 (Chorowski 2017).
-    """
-    places = torch.arange(logits.shape[1], device=logits.device)
-    labels, real = F.pad(targets, (0, 1)).where(places < lengths[:, None], 0), places <= lengths[:, None]
-    scores = logits.float().log_softmax(-1)
-    own, others = scores.gather(2, labels[..., None])[..., 0], scores.mean(2)
-    if neighbours:
-        distances = (places[:, None] - places).abs()
-        # The tiny share for the label itself is for an empty text, whose end symbol has no neighbour.
-        shares = (5 * (distances == 1) + 2 * (distances == 2) + 1e-9 * (distances == 0)) * real[:, None]
-        around = scores.gather(2, labels[:, None].expand_as(shares))
-        others = (around * shares).sum(2) / shares.sum(2).clamp(min=1e-9)
-    return -own.lerp(others, smoothing).where(real, 0).sum(1)
+def boundary_term(encoded: Encoded) -> Tensor:
+    """A scout's cross-entropy for whether a word ends in each frame. Without word times, there is none."""
+    scouted, ends = encoded.frames.scouted, encoded.words[..., 1]
+    assert scouted is not None
+    targets = (ends[..., None] == torch.arange(encoded.real.shape[1], device=ends.device)).any(1)
+    losses = F.binary_cross_entropy_with_logits(scouted.logits.float(), targets.float(), reduction="none")
+    known = (ends[:, 0] >= 0) | (encoded.batch.target_lengths == 0)
+    return losses.where(encoded.real & known[:, None], 0).sum(1)

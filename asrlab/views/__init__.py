@@ -15,6 +15,7 @@ from asrlab.views.plots import (
 )
 from asrlab.views.serving_plots import plot_capacity, plot_delay_against_error
 from asrlab.views.study_scene import plot_study
+from asrlab.views.trade_offs import plot_trade_offs
 from asrlab.views.widgets.alignment_viewer import AlignmentViewer
 from asrlab.views.widgets.attention_explorer import AttentionExplorer
 from asrlab.views.widgets.beam_stepper import BeamStepper
@@ -55,6 +56,7 @@ __all__ = [
     "plot_speech",
     "plot_study",
     "plot_suppression",
+    "plot_trade_offs",
     "plot_trellis",
     "show_source",
     "show_transcripts",

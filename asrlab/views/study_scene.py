@@ -12,7 +12,9 @@ import pandas as pd
 from asrlab.studies import CONTROL, Results, read_results, report
 from asrlab.studies.verdicts import AGREES, DISAGREES
 from asrlab.views.figure import BLUE, GREEN, LINES, ORANGE, RED, Picture
-from asrlab.views.widgets.scene import HIDDEN, INK, Axis, Box, Mark, Panel, Points, Prose, round_ticks
+from asrlab.views.study_marks import axis_around, points
+from asrlab.views.trade_offs import TRADED, trade_offs
+from asrlab.views.widgets.scene import HIDDEN, INK, Axis, Box, Mark, Panel, Points, Prose
 from asrlab.views.widgets.twin import draw
 
 _ROW = 23  # pixels
@@ -32,7 +34,7 @@ def study_scene(results: Results) -> list[Panel | Prose]:
         notes.append(Prose(f"Paper: {'; then '.join(sources)}. Compare the shapes, not the heights."))
     extras = [
         *_against_delay(results),
-        *_against_time(results),
+        *trade_offs(results),
         *_other_measures(results),
         *_suppression(results),
     ]
@@ -58,33 +60,31 @@ def _rows(results: Results) -> Iterator[Panel]:
         for row, own in enumerate(results.runs.values())
         for run, shift in zip(own.values(), np.linspace(-0.45, 0.45, len(own) + 2)[1:-1], strict=True)
     ]
-    x = _axis(f"test {metric} (%)", [rate for rate, row, _ in runs if np.asarray(usual)[round(row)]])
+    x = axis_around(f"test {metric} (%)", [rate for rate, row, _ in runs if np.asarray(usual)[round(row)]])
     marks = [
-        *_points([run[:2] for run in runs if run[2] == "ok"], "rings", BLUE, "a seed", 2.5),
-        *_points(
-            [run[:2] for run in runs if run[2] != "ok" and run[0] < x.stop], "crosses", RED, "unlearned"
-        ),
-        *_points(_strokes(summary[results.metric]), "line", INK, "mean", 1.5),
+        *points([run[:2] for run in runs if run[2] == "ok"], "rings", BLUE, "a seed", 2.5),
+        *points([run[:2] for run in runs if run[2] != "ok" and run[0] < x.stop], "crosses", RED, "unlearned"),
+        *points(_strokes(summary[results.metric]), "line", INK, "mean", 1.5),
         *_off_scale(
             [[rate for rate, at, _ in runs if round(at) == row] for row in range(len(summary))], x, ".0f"
         ),
     ]
     yield panel("Ours", x, marks, summary[results.metric], 5 if published else 6)
     if published:
-        x = _axis("error rate (%)", summary.paper, ticks=3)
-        yield panel("Paper", x, _points(_by_row(summary.paper), "dots", ORANGE), summary.paper, 3)
+        x = axis_around("error rate (%)", summary.paper, ticks=3)
+        yield panel("Paper", x, points(_by_row(summary.paper), "dots", ORANGE), summary.paper, 3)
 
     compared = summary.baseline != summary.index
     ours = 100 * summary[["change", "low", "high"]].div(summary.baseline_rate, axis=0).where(compared)
     paper = (100 * (summary.paper / summary.paper_baseline - 1)).where(compared)
-    x = _axis("change from the baseline (%)", [0, *ours[usual].to_numpy().flat, *paper], ticks=5)
+    x = axis_around("change from the baseline (%)", [0, *ours[usual].to_numpy().flat, *paper], ticks=5)
     shown = ours.where(ours.change <= x.stop)
     bars = [point for row, one in enumerate(shown.itertuples()) for point in _bar(one.low, one.high, row)]
     marks = [
         Points([0, 0], [-0.5, len(summary) - 0.5], "dashes", 1, colour=INK),
-        *_points(bars, "line", BLUE, "ours, 95%", size=2),
-        *_points(_by_row(ours.change), "dots", BLUE, "ours" * int(ours.low.isna().all())),
-        *_points(_by_row(paper, shift=0.22), "dots", ORANGE, "paper"),
+        *points(bars, "line", BLUE, "ours, 95%", size=2),
+        *points(_by_row(ours.change), "dots", BLUE, "ours" * int(ours.low.isna().all())),
+        *points(_by_row(paper, shift=0.22), "dots", ORANGE, "paper"),
         *_off_scale([[change] for change in ours.change], x, "+.0f"),
     ]
     yield panel("Relative", x, marks, (), 4 if published else 6)
@@ -102,59 +102,36 @@ def _against_delay(results: Results) -> Iterator[Panel]:
         if runs.wait[np.isfinite(runs.wait)].nunique() < 2:
             continue
         levels = "; dashes are offline" * bool(np.isinf(runs.wait).any())
-        x, marks = _axis(f"mean look-ahead (ms){levels}", [0, *runs.wait]), list[Mark]()
+        x, marks = axis_around(f"mean look-ahead (ms){levels}", [0, *runs.wait]), list[Mark]()
         for name, colour in zip(table.series.unique(), cycle(LINES)):
             own = runs[runs.series == name]
             means = own.groupby("wait").rate.mean()
             if math.inf in means:
                 level = [(x.start, means[math.inf]), (x.stop, means.pop(math.inf))]
-                marks += _points(level, "dashes", colour, "" if len(means) else name, size=1)
-            marks += _points(list(means.items()), "line", colour, size=1.5)
-            marks += _points(list(means.items()), "dots", colour, name)
-            marks += _points(list(zip(own.wait, own.rate, strict=True)), "rings", colour, size=2.5)
-        yield Panel(title, x, _axis(label, runs.rate), marks, 6, 215)
-
-
-def _against_time(results: Results) -> Iterator[Panel | Prose]:
-    """Where a claim is about decoding time. Names would overlap, so each variant has a number."""
-    table = results.table[(results.table.variant != CONTROL) & (results.table.status != "failed")]
-    if table.empty or not any(claim.measure == "rtf" for claim in results.claims):
-        return
-    runs = pd.DataFrame({"time": np.log10(3600 * table.rtf), "rate": 100 * table[results.metric]})
-    means = runs.groupby(table.variant, sort=False).mean()
-    x, y = _axis("", runs.time), _axis(f"test {results.metric.upper()} (%)", runs.rate)
-    ticks = [(math.log10(n * 10**e), f"{n * 10**e:g}") for e in range(-2, 6) for n in (1, 2, 3, 5, 7)]
-    x = Axis(
-        "seconds to decode an hour", x.start, x.stop, [one for one in ticks if x.start <= one[0] <= x.stop]
-    )
-    across, up = 0.01 * (x.stop - x.start), 0.04 * (y.stop - y.start)
-    boxes = [
-        Box(
-            (time - across, time + across),
-            (rate - up, rate + up),
-            str(number),
-            0.6,
-            colour=ORANGE,
-            legend="mean",
-        )
-        for number, (time, rate) in enumerate(means.itertuples(index=False), start=1)
-    ]
-    seeds = _points(list(runs.itertuples(index=False)), "rings", BLUE, "a seed", 2)
-    yield Panel("Error against time", x, y, [*seeds, *boxes], 12, 260)
-    yield Prose("; ".join(f"{number}: {name}" for number, name in enumerate(means.index, start=1)))
+                marks += points(level, "dashes", colour, "" if len(means) else name, size=1)
+            marks += points(list(means.items()), "line", colour, size=1.5)
+            marks += points(list(means.items()), "dots", colour, name)
+            marks += points(list(zip(own.wait, own.rate, strict=True)), "rings", colour, size=2.5)
+        yield Panel(title, x, axis_around(label, runs.rate), marks, 6, 215)
 
 
 def _other_measures(results: Results) -> Iterator[Panel]:
     """Each column that a claim compares in place of the error rate."""
     for column in dict.fromkeys(one.measure for one in results.claims if isinstance(one.measure, str)):
-        if column == "rtf":
+        if column in TRADED:
             continue
         runs = [(run[column], row) for row, own in enumerate(results.runs.values()) for run in own.values()]
-        x = _axis(
-            column.replace("_", " ").replace("rtf", "real-time factor"), [0, *(value for value, _ in runs)]
-        )
+        label = column.replace("_ms", " (ms)").replace("_", " ").replace("rtf", "real-time factor")
+        x = axis_around(label, [0, *(value for value, _ in runs)])
         y, height = _variant_axis(results, named=True), 16 * len(results.variants) + 50
-        yield Panel("Cost", x, y, _points(runs, "rings", BLUE, "a seed"), 12, height)
+        yield Panel(
+            "Word times" if "error" in column else "Cost",
+            x,
+            y,
+            points(runs, "rings", BLUE, "a seed"),
+            12,
+            height,
+        )
 
 
 def _suppression(results: Results) -> Iterator[Panel]:
@@ -176,9 +153,9 @@ def _suppression(results: Results) -> Iterator[Panel]:
     marks = [
         mark
         for (name, line), colour in zip(layers.items(), LINES, strict=False)
-        for mark in (*_points(line, "line", colour, size=1.5), *_points(line, "dots", colour, name))
+        for mark in (*points(line, "line", colour, size=1.5), *points(line, "dots", colour, name))
     ]
-    y = _axis("suppressed (%)", [0, *(share for line in layers.values() for _, share in line)])
+    y = axis_around("suppressed (%)", [0, *(share for line in layers.values() for _, share in line)])
     ticks = [(layer, str(layer)) for layer in range(0, last + 1, 1 + last // 12)]
     yield Panel("By layer", Axis("layer", -0.3, last + 0.3, ticks), y, marks, 7, 200)
 
@@ -187,12 +164,12 @@ def _suppression(results: Results) -> Iterator[Panel]:
     marks = [
         mark
         for layer, colour in zip(sorted({0, len(shares) - 1}), (INK, RED), strict=False)
-        for mark in _points(
+        for mark in points(
             list(zip(times, shares[layer], strict=True)), "line", colour, f"layer {layer}", 1.5
         )
     ]
-    y = _axis("suppressed (%)", [0, *shares[[0, -1]].flat])
-    yield Panel(name, _axis("key time − query time (s)", times), y, marks, 5, 200)
+    y = axis_around("suppressed (%)", [0, *shares[[0, -1]].flat])
+    yield Panel(name, axis_around("key time − query time (s)", times), y, marks, 5, 200)
 
 
 def _verdicts(results: Results) -> Iterator[Prose]:
@@ -209,23 +186,6 @@ def _verdicts(results: Results) -> Iterator[Prose]:
 def _variant_axis(results: Results, named: bool, beside: Sequence[tuple[float, str]] = ()) -> Axis:
     names = [textwrap.fill(name, 28, max_lines=1, placeholder="…") for name in results.variants]
     return Axis("", len(names) - 0.5, -0.5, list(enumerate(names)) if named else (), beside)
-
-
-def _axis(label: str, values: Iterable[float], ticks: int = 6) -> Axis:
-    finite = [float(value) for value in values if math.isfinite(value)] or [0.0]
-    room = 0.08 * (max(finite) - min(finite)) or 0.1 * abs(finite[0]) or 1
-    low, high = min(finite) - room, max(finite) + room
-    return Axis(label, low, high, round_ticks(low, high, ticks))
-
-
-def _points(
-    places: Sequence[tuple[float, float]], style: str, colour: str, legend: str = "", size: float = 3.5
-) -> list[Mark]:
-    """A place that is not finite is left out, and breaks a line."""
-    kept = [(float(x), float(y)) if math.isfinite(x + y) else (None, None) for x, y in places]
-    if all(x is None for x, _ in kept):
-        return []
-    return [Points([x for x, _ in kept], [y for _, y in kept], style, size, colour=colour, legend=legend)]  # type: ignore[arg-type]
 
 
 def _by_row(values: Iterable[float], shift: float = 0) -> list[tuple[float, float]]:

@@ -81,7 +81,9 @@ def attention_score(model, frames, text, visible=None):
     """By the pass that training uses."""
     targets = torch.tensor([text], dtype=torch.long)
     visible = torch.ones(1, 1, len(frames), dtype=torch.bool) if visible is None else visible
-    logits = model.decoder(after_start(targets), Memory(model.decoder.remember(frames[None]), visible)).values
+    logits = model.decoder(
+        after_start(targets), Memory(model.decoder.remember(whole(frames)), visible)
+    ).values
     return logits[0].log_softmax(-1)[range(len(text) + 1), [*text, 0]].sum().item()
 
 

@@ -4,17 +4,21 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+import torch
 import traitlets
+from torch import Tensor
 
 from asrlab.audio import Audio
+from asrlab.blocks.convolution import TimeDepthSeparable
 from asrlab.models import Recogniser
-from asrlab.views.figure import ORANGE
+from asrlab.views.figure import GREEN, ORANGE
 from asrlab.views.widgets.base import menu, setting
 from asrlab.views.widgets.listening import Listening
-from asrlab.views.widgets.scene import Axis, Box, Image, Mark, Panel, Prose, Raster, Scene
+from asrlab.views.widgets.scene import INK, Axis, Box, Image, Mark, Panel, Points, Prose, Raster, Scene
 from asrlab.views.widgets.token_axes import token_axis
 
 _MOST_CELLS = 4e6  # over all the maps, which the page holds so that switching needs no Python
+_SLOT = 3  # a memory slot is drawn this many frames wide
 
 
 class _Maps(NamedTuple):
@@ -24,12 +28,15 @@ class _Maps(NamedTuple):
     extent: tuple[float, float]
     sound: Sequence[Mark] = ()
     notes: Sequence[Prose] = ()
+    above: Sequence[Mark] = ()
 
 
 class AttentionExplorer(Listening):
     """A grid of all layers and heads, one of them enlarged. Hover for a weight; click to hear a moment.
 
-    `kind` is "encoder" or, for a model with a decoder, "decoder" or "cross".
+    `kind` is "encoder" or, for a model with a decoder, "decoder" or "cross"; by default its first.
+    Memory slots stand to the right of the frames, and a scout's boundaries are dashed. For a TDS encoder,
+    the maps are the strengths of its kernels.
     """
 
     painted_in_page = ("layer", "head")
@@ -38,10 +45,20 @@ class AttentionExplorer(Listening):
     head = setting(traitlets.Int(0, min=0))
 
     def __init__(
-        self, model: Recogniser | str | None = None, audio: Audio | None = None, kind: str = "encoder"
+        self, model: Recogniser | str | None = None, audio: Audio | None = None, kind: str | None = None
     ) -> None:
-        super().__init__(model, audio, None, kind=kind)
+        super().__init__(model, audio, None)
         config = self.model.config
+        self._kernels = [
+            part for part in self.model.encoder.modules() if isinstance(part, TimeDepthSeparable)
+        ]
+        present = {
+            "encoder": self.model.encoder.attention_layers or self._kernels,
+            "decoder": config.decoder and config.decoder.kind != "lstm",
+            "cross": config.decoder,
+        }
+        self._kinds = [name for name, has in present.items() if has] or ["encoder"]
+        self.kind = kind = kind or self._kinds[0]
         self.layer = (
             config.decoder.layers if config.decoder and kind != "encoder" else config.encoder.layers
         ) // 2
@@ -69,29 +86,61 @@ class AttentionExplorer(Listening):
         across = Axis("head", -0.5, heads - 0.5, [(n, str(n)) for n in range(heads)])
         down = Axis("layer", layers - 0.5, -0.5, [(n, str(n)) for n in range(layers)])
         return [
-            menu("kind", "Attention", ["encoder", "decoder", "cross"][: 3 if self.model.decoder else 1]),
+            menu("kind", "Attention", self._kinds),
             self.slider("layer", "Layer", range(layers)),
             self.slider("head", "Head", range(heads)),
             Panel("All heads", across, down, small, span=4, height=tall),
-            Panel("Where each row looks", maps.x, maps.y, large, span=8, height=540),
+            Panel("Where each row looks", maps.x, maps.y, [*large, *maps.above], span=8, height=540),
             *maps.notes,
         ]
 
     def _encoder(self) -> _Maps:
-        encoder, wave = self.model.encoder, self.clip.wave
-        if not encoder.attention_layers:
+        encoder, wave, window = self.model.encoder, self.clip.wave, self.model.config.window(None)
+        count, frames = encoder.attention_layers or len(self._kernels), encoder.length(len(wave))
+        if not count:
             raise ValueError("this model's encoder has no attention layers")
-        most = min(512, int((_MOST_CELLS / encoder.attention_layers / encoder.config.heads) ** 0.5))
-        layers = encoder.attention(wave[None], None, self.model.config.window(None))
-        rasters = [[Raster.of(head, power=0.5, most=most) for head in layer.weights[0]] for layer in layers]
-        seconds = encoder.length(len(wave)) * encoder.frame_ms / 1000
+        most = min(512, int((_MOST_CELLS / count / encoder.config.heads) ** 0.5))
+        layers = (
+            (
+                _with_slots(maps.weights[0], maps.memory)
+                for maps in encoder.attention(wave[None], None, window)
+            )
+            if encoder.attention_layers
+            else (kernel.band(frames) for kernel in self._kernels)
+        )
+        rasters = [[Raster.of(head, power=0.5, most=most) for head in layer] for layer in layers]
+        own, frame = encoder.blocks.contexts(window)[0], encoder.frame_ms / 1000
+        seconds = wide = frames * frame
         x, y, sound = self.clip.around(seconds, self.model.transcribe(wave).words)
-        return _Maps(rasters, x, y, (seconds, seconds), sound)
+        above: list[Mark] = []
+        if own.remembers and own.chunk and encoder.attention_layers:
+            wide += _SLOT * -(-frames // own.chunk) * frame
+            above = [
+                Box(
+                    (seconds, wide),
+                    (0, seconds),
+                    fill=0,
+                    colour=GREEN,
+                    legend="memory, a slot for each chunk",
+                )
+            ]
+        if own.scout is not None:
+            ends = ((self.model.boundaries(wave).ends.nonzero()[:, 0] + 1) * frame).tolist()
+            across, down = [t for end in ends for t in (end, end, None)], [0, seconds, None] * len(ends)
+            above = [Points(across, down, "dashes", 1, colour=INK, legend="the scout's boundaries")]
+        notes = (
+            []
+            if encoder.attention_layers
+            else [Prose("No attention here: each map is a group's fixed kernel.")]
+        )
+        return _Maps(rasters, replace(x, stop=wide), y, (wide, seconds), sound, notes, above)
 
     def _decoder(self) -> _Maps:
         clip, notes = self.opening()
         maps = self.model.decoder_attention(clip.wave)
         weights = maps.own if self.kind == "decoder" else maps.cross
+        if not len(weights):
+            raise ValueError("a recurrent decoder does not attend to its own labels")
         rows = token_axis(self.model, maps.best.tokens)
         rasters = [[Raster.of(head, power=0.5) for head in layer] for layer in weights]
         if self.kind == "decoder":
@@ -101,3 +150,7 @@ class AttentionExplorer(Listening):
         sound, start = clip.strip_below(rows.start, 0)
         x = clip.along_x("time (s)", seconds, self.model.transcribe(clip.wave).words)
         return _Maps(rasters, x, replace(rows, start=start), (seconds, rows.start), [sound], notes)
+
+
+def _with_slots(weights: Tensor, memory: Tensor | None) -> Tensor:
+    return weights if memory is None else torch.cat([weights, memory[0].repeat_interleave(_SLOT, -1)], dim=-1)

@@ -3,7 +3,7 @@
 import statistics
 from dataclasses import replace
 from html import escape
-from itertools import count, pairwise, takewhile
+from itertools import count, pairwise, takewhile, zip_longest
 from typing import NamedTuple
 
 import traitlets
@@ -12,10 +12,10 @@ from torch import Tensor
 from asrlab.audio import SAMPLE_RATE, Audio
 from asrlab.masks import Context
 from asrlab.models import Recogniser, Transcript
-from asrlab.views.figure import BLUE, GREEN, ORANGE
+from asrlab.views.figure import BLUE, GREEN, ORANGE, RED
 from asrlab.views.widgets.base import setting
 from asrlab.views.widgets.listening import Listening
-from asrlab.views.widgets.scene import Axis, Box, Image, Mark, Panel, Prose, Scene
+from asrlab.views.widgets.scene import Axis, Box, Image, Mark, Panel, Points, Prose, Scene
 from asrlab.views.widgets.windows import CHUNKS, LEFTS
 
 
@@ -64,7 +64,9 @@ class StreamPlayer(Listening):
                 lambda n: "all the past" if n is None else self.in_frames(n),
             ),
         ]
-        wait = f"Look-ahead: {self.model.look_ahead(self.context)}."
+        ahead = self.model.look_ahead(self.context)
+        scouted = f"to the scout's next boundary, {ahead.worst_ms:g} ms at worst"
+        wait = f"Look-ahead: {ahead if self.context.scout is None else scouted}."
         if self._spoken is not None:
             return [*controls, Prose(f"Listening… {wait}"), Prose(self._spoken, style="transcript")]
         moments, heard = self.remember("replay", (self.clip, self.context), self._replay)
@@ -96,7 +98,12 @@ class StreamPlayer(Listening):
     def _replay(self) -> tuple[list[_Moment], Transcript]:
         """What a stream shows at each moment when more frames become possible."""
         model, wave, context = self.model, self.clip.wave, self.context
-        arrival = model.encoder.arrivals(model.config.window(context))
+        scouted = (
+            model.boundaries(wave, context).ends.nonzero()[:, 0].tolist()
+            if context.scout is not None
+            else None
+        )
+        arrival = model.encoder.arrivals(model.config.window(context), scouted)
         times = takewhile(lambda time: time < self.clip.seconds, map(arrival, count()))
         frames = {time: frame + 1 for frame, time in enumerate(times)}
         heard = model.transcribe(wave, context)
@@ -112,9 +119,28 @@ class StreamPlayer(Listening):
         seconds, frame = self.clip.seconds, self.model.encoder.frame_ms / 1000
         marks: list[Mark] = [Image(self.clip.sound, (0, seconds), (0, 1))]
         left = self.model.config.longest if self.left is None else self.left
-        for now, until in zip(moments, [*(one.time for one in moments[1:]), None], strict=True):
-            start, when, row = now.frames * frame, {"time": (now.time, until)}, (1.04, 1.25)
-            stop = start + self.chunk * frame
+        scouts, slots = self.context.scout is not None, self.context.memory + self.context.inherit
+        for now, after in zip_longest(moments, moments[1:]):
+            until, start, row = after and after.time, now.frames * frame, (1.04, 1.25)
+            stop = after.frames * frame if scouts and after else start + self.chunk * frame
+            when = {"time": (now.time, until)}
+            if scouts and now.frames:
+                heard = {"time": (now.time, None)}
+                marks.append(
+                    Points(
+                        [start, start], [0, 1], "dashes", colour=RED, legend="scout's boundary", when=heard
+                    )
+                )
+            if slots and now.frames:
+                middles = [
+                    (now.frames - (n + 0.5) * self.chunk) * frame
+                    for n in range(min(slots, now.frames // self.chunk))
+                ]
+                marks.append(
+                    Points(
+                        middles, [1.37] * len(middles), "dots", 5, colour=RED, legend="memory slot", when=when
+                    )
+                )
             marks += [
                 Box((start - left * frame, start), row, fill=1, colour=BLUE, legend="cache", when=when),
                 Box((start, stop), row, fill=1, colour=ORANGE, legend="next chunk", when=when),
@@ -130,7 +156,7 @@ class StreamPlayer(Listening):
         return Panel(
             "The stream",
             self.clip.along_x("time (s)", seconds),
-            Axis("frequency", 0, 1.25, []),
+            Axis("frequency", 0, 1.5 if slots else 1.25, []),
             marks,
             height=170,
         )

@@ -1,6 +1,7 @@
 """What a window does to a model's attention, its words and its wait."""
 
 import math
+from dataclasses import replace
 from html import escape
 from typing import Any, NamedTuple
 
@@ -55,6 +56,16 @@ class StreamingWindow(Listening, WindowSliders):
         self.layer = self.model.encoder.attention_layers // 2
         self._pin: Context | None = None
         self.start()
+
+    @property
+    def context(self) -> Context:
+        """Chunks that are encoded apart keep any memory that the model has."""
+        own, chosen = self.model.encoder.blocks.contexts(self.model.config.context)[0], super().context
+        return (
+            replace(chosen, memory=own.memory, inherit=own.inherit)
+            if chosen.history == "recompute"
+            else chosen
+        )
 
     @property
     def heard(self) -> str:
