@@ -131,7 +131,8 @@ def _add_model_options(parser: argparse.ArgumentParser, searches: bool) -> None:
     parser.add_argument("--suppression", type=float, metavar="GAMMA", help="suppress weak attention")
     if searches:
         parser.add_argument(
-            "--search", help="greedy, prefix, attention, joint, triggered, rescore, transducer or graph"
+            "--search",
+            help="greedy, prefix, attention, joint, triggered, incremental, rescore, transducer or graph",
         )
         parser.add_argument("--beam", type=int, help="hypotheses kept; for a CTC model, implies prefix")
         parser.add_argument(

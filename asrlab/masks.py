@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Literal, NamedTuple, Self, TypeVar
 
 import torch
@@ -76,6 +76,10 @@ class Context:
         if self.copies + self.memory > MAX_COPIES:
             raise ValueError(
                 f"peek, memory and recomputed history are limited to {MAX_COPIES} frames a chunk"
+            )
+        if not isinstance(self.inherit, bool) or not isinstance(self.scout, Real | None):
+            raise ValueError(
+                f"inherit is True or False and scout a number, not {self.inherit!r} and {self.scout!r}"
             )
         if self.remembers and (self.history != "recompute" or (self.memory and self.inherit)):
             raise ValueError("memory and inherit each need history='recompute', and exclude each other")

@@ -3,7 +3,8 @@
     python benchmarks/presets.py FOLDER [NAME...] [--workers N] [--seed N] [--ship]
 
 NAME is a preset, or one followed by "-ctc" for its CTC baseline. Rows go to results/presets.csv as runs
-finish, and the same command resumes. With --ship, the shipped ones also replace those in data/models.
+finish, and the same command resumes. With --ship, the shipped ones also replace those in data/models;
+scripts/choose_searches.py then gives them their language model.
 """
 
 import argparse
@@ -19,7 +20,8 @@ from asrlab.paths import DATA
 from asrlab.presets import PRESETS, Preset, Run, preset, train_together
 
 CORPORA = ("starter", "an4")
-SHIPPED = ("speech-transformer", "chunk-sae", "triggered", "was", "conformer-transducer")
+WITH_BASELINE = ("speech-transformer", "chunk-sae", "triggered", "was", "conformer-transducer")
+SHIPPED = (*WITH_BASELINE, "augmented-memory", "scout", "two-pass")
 RESULTS = Path(__file__).parent / "results/presets.csv"
 
 
@@ -56,7 +58,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
     everything = [name for name in PRESETS if name not in ("conformer-ctc", "english")]
-    parser.add_argument("names", nargs="*", default=[*everything, *(f"{name}-ctc" for name in SHIPPED)])
+    parser.add_argument("names", nargs="*", default=[*everything, *(f"{name}-ctc" for name in WITH_BASELINE)])
     parser.add_argument("--workers", type=int)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--ship", action="store_true")

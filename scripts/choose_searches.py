@@ -1,4 +1,4 @@
-"""Give each small shipped model the trigram `english` by default, if that cuts its development errors by a tenth.
+"""Make the trigram `english` a small shipped model's default, if it cuts its development errors by a tenth.
 
     python scripts/choose_searches.py [NAME...]
 
@@ -22,9 +22,13 @@ if __name__ == "__main__":
         if preset(name).lm:  # it has a trigram of its own
             continue
         plain = asrlab.load(name, "cpu").with_search(search := preset(name).search)
-        fused = plain.with_search(asrlab.tune(plain, dev, search.with_lm("english", lm_weight=0.15, bonus=search.bonus + 0.4)))
+        fused = plain.with_search(
+            asrlab.tune(plain, dev, search.with_lm("english", lm_weight=0.15, bonus=search.bonus + 0.4))
+        )
         before, after = (float(asrlab.evaluate(each, dev).wer) for each in (plain, fused))
         model = fused if after <= 0.9 * before else plain
         model.card = model.card | {"scores": scores(model)}
         save(model, DATA / "models" / name, half=True)
-        print(f"{name}: dev WER {before:.1%}, with the trigram {after:.1%}; {model.card['scores']}", flush=True)
+        print(
+            f"{name}: dev WER {before:.1%}, with the trigram {after:.1%}; {model.card['scores']}", flush=True
+        )

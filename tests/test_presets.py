@@ -52,6 +52,9 @@ def babbler(name, layers=1):
             if head is not None:
                 head.weight *= 12
                 head.bias[0] += 5
+        if name == "mocha":  # or no scan would ever stop
+            for layer in model.decoder.to_frames:
+                layer.offset.fill_(-0.3)
     return model
 
 
@@ -89,6 +92,22 @@ def test_a_stream_ends_with_the_offline_transcript_under_every_search(name, star
             assert [token.text for token in so_far.tokens[: len(due)]] == due
         assert live.finish() == expected
         assert expected.text or method == "attention"
+
+
+@pytest.mark.parametrize(
+    "name", ["augmented-memory", "contextual-block", "tds", "scama", "incremental", "two-pass"]
+)
+def test_callers_that_join_a_batch_late_get_their_own_transcripts(name, starter):
+    model, waves = babbler(name, layers=2), [one.load()[:40_000].double() for one in starter.dev[:3]]
+    batch, callers = model.stream_batch(), []
+    for wave in waves:
+        callers.append(batch.open())
+        callers[-1].push(wave)
+        callers[-1].finish()
+        batch.step()
+    while batch.step():
+        pass
+    assert [caller.transcript.text for caller in callers] == [model.transcribe(wave).text for wave in waves]
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -1,4 +1,4 @@
-"""The five small models keep the promises on their cards."""
+"""The small models keep the promises on their cards."""
 
 import random
 import re
@@ -14,14 +14,25 @@ from asrlab.models import shipped_models
 from asrlab.paths import DATA
 from asrlab.presets import preset
 
-SMALL = ["chunk-sae", "conformer-transducer", "speech-transformer", "triggered", "was"]
-STREAMING = ["chunk-sae", "triggered"]
+SMALL = [
+    "chunk-sae",
+    "conformer-transducer",
+    "speech-transformer",
+    "triggered",
+    "was",
+    "augmented-memory",
+    "scout",
+    "two-pass",
+]
+STREAMING = ["chunk-sae", "triggered", "augmented-memory", "scout"]
 load = cache(lambda name: asrlab.load(name, "cpu"))
 
 
 def test_they_fit_their_budget_and_match_their_presets():
     assert shipped_models() == sorted([*SMALL, "english"])
-    assert sum(path.stat().st_size for path in (DATA / "models").glob("*/*")) <= 20e6
+    assert (
+        sum(path.stat().st_size for path in (DATA / "models").glob("*/*")) <= 25e6
+    )  # with the later notebooks' 5 MB
     for name in SMALL:
         config, wanted = load(name).config, preset(name)
         own, search = config.search, wanted.search

@@ -11,6 +11,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
+from test_presets import OFFLINE, babbler
 from torch.testing import assert_close
 from torch.utils.flop_counter import FlopCounterMode
 
@@ -23,7 +24,7 @@ from asrlab.models import Recogniser, shipped_models
 from asrlab.models.decoder import after_start
 from asrlab.presets import preset
 from asrlab.stages import Frames
-from asrlab.views.widgets.scene import Box, Image, Panel, Prose, is_shown
+from asrlab.views.widgets.scene import Box, Image, Panel, Points, Prose, is_shown
 
 load = cache(lambda name: asrlab.load(name, "cpu"))
 LISTENING = [
@@ -34,7 +35,14 @@ REFUSED = {
     views.StreamPlayer: {"speech-transformer"},
     views.AlignmentViewer: {"speech-transformer"},
     views.TokenStepper: {"speech-transformer", "conformer-transducer"},
-    views.TriggerViewer: {"english", "was", "speech-transformer", "conformer-transducer"},
+    views.TriggerViewer: {
+        "english",
+        "was",
+        "speech-transformer",
+        "conformer-transducer",
+        "augmented-memory",
+        "two-pass",
+    },
 }
 CAUSES = {views.TokenStepper: "no CTC head", views.AlignmentViewer: "a CTC head or a transducer"}
 
@@ -255,3 +263,38 @@ def test_the_list_reorders_with_the_weight(english):
     before = view.ranking
     view.weight = 1.0
     assert sorted(view.ranking) == sorted(before) and lm.score(view.ranking[0]) > lm.score(before[0])
+
+
+DESIGNS = "augmented-memory scout mocha contextual-block scama transformer-xl tds incremental las laso smad two-pass"
+
+
+@pytest.mark.parametrize("name", DESIGNS.split())
+def test_every_design_shows_in_the_explorer_and_if_it_streams_in_the_player(name, starter):
+    model, wave = babbler(name).float(), starter.dev[1].load()[:24_000]
+    explorer = views.AttentionExplorer(model, wave)
+    kinds = [kind for kind, _ in explorer._scene["controls"][0]["stops"]]
+    assert kinds == (
+        ["cross"] if name == "las" else ["encoder", "decoder", "cross"][: 3 if model.decoder else 1]
+    )
+    for explorer.kind in kinds:
+        assert explorer.message == "" and shown(explorer, "Where each row looks").max() == 1
+    if name not in OFFLINE:
+        player = views.StreamPlayer(model, wave)
+        assert player.model.transcribe(wave, player.context).text in prose(player)
+
+
+def test_memory_slots_and_a_scouts_boundaries_are_drawn_where_they_are(starter):
+    wave = starter.dev[1].load()
+    frames = len(wave) // 640
+    model = load("augmented-memory")
+    columns = shown(views.AttentionExplorer(model, wave), "Where each row looks").shape[1]
+    assert columns == frames + 3 * -(-frames // 12)
+    (slots,) = marks(views.StreamPlayer(model, wave), "The stream", Points, time=1.5)
+    assert slots.x == pytest.approx([0.72, 0.24])
+
+    model = load("scout")
+    ends = ((model.boundaries(wave).ends.nonzero()[:, 0] + 1) * 0.04).tolist()
+    (lines,) = marks(views.AttentionExplorer(model, wave), "Where each row looks", Points)
+    assert lines.x[::3] == pytest.approx(ends)
+    so_far = [line.x[0] for line in marks(views.StreamPlayer(model, wave), "The stream", Points, time=2.01)]
+    assert so_far == pytest.approx([end for end in ends if end < 2.005]) and len(so_far) > 2

@@ -48,7 +48,7 @@ def decoder_maps(model: "Recogniser", wave: Tensor, context: Window, search: Sea
     if (counted := scorer.stops([0], np.arange(len(stops))[None])) is not None:
         stops = lengths.new_tensor(counted[0])
     visible = torch.arange(len(frames), device=frames.device) < stops[:, None]
-    memory = Memory(scorer.layers, visible[None], earliest)
+    memory = Memory(scorer.layers, visible[None, :1] if visible.all() else visible[None], earliest)
     decoded = model.decoder(after_start(lengths.new_tensor([best.tokens])), memory)
     own, cross = (
         torch.cat(decoded.self_weights or [frames.new_zeros(0, 0, 0, 0)]),

@@ -74,7 +74,7 @@ class Recogniser(nn.Module):
         )
         twin.config = replace(self.config, encoder=replace(self.config.encoder, suppression=gamma))
         twin.encoder.config = twin.config.encoder
-        for part in twin.modules():
+        for part in (part for layer in twin.encoder.blocks for part in layer.modules()):
             if isinstance(part, SelfAttention):
                 part.suppression = gamma
         return twin

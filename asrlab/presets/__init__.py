@@ -4,6 +4,7 @@ from asrlab.presets.catalogue import PRESETS, preset
 from asrlab.presets.conformer_paper import CONFORMER_SIZES, conformer_tables, count_parameters, matched
 from asrlab.presets.language import read_sentences, train_lm
 from asrlab.presets.run import fine_tune, train
+from asrlab.presets.streaming_designs import post_norm
 from asrlab.presets.together import Run, train_together
 from asrlab.presets.transfer import fine_tuning
 from asrlab.presets.values import HmmRecipe, LmRecipe, Preset, Recipe
@@ -23,6 +24,7 @@ __all__ = [
     "fine_tuning",
     "force_aligned",
     "matched",
+    "post_norm",
     "preset",
     "read_sentences",
     "train",

@@ -5,7 +5,14 @@ from dataclasses import replace
 from asrlab.blocks import EncoderConfig
 from asrlab.masks import Context
 from asrlab.models import DecoderConfig, Search, TransducerConfig
-from asrlab.presets.recipes import FULL_SCALE, JOINT_FULL_SCALE, JOINT_LIGHT, LIGHT_TRANSFORMER, transformer
+from asrlab.presets.recipes import (
+    FULL_SCALE,
+    JOINT_FULL_SCALE,
+    JOINT_LIGHT,
+    LIGHT_CONVOLVING,
+    LIGHT_TRANSFORMER,
+    transformer,
+)
 from asrlab.presets.values import Preset
 
 _PYRAMID = EncoderConfig(
@@ -40,8 +47,8 @@ LAS = (  # Chan 2015
 LASO = (  # Bai 2020
     Preset(
         "laso",
-        LIGHT_TRANSFORMER,
-        replace(JOINT_LIGHT, guidance=0.3),
+        replace(LIGHT_CONVOLVING, causal=False, kernel=15, conv_norm="batch"),
+        replace(JOINT_LIGHT, steps=9000, weight_decay=0.3, ctc=0.5, guidance=0.3),
         DecoderConfig(1, kind="parallel"),
         search=Search("attention", 1),
         subwords=400,
@@ -76,7 +83,7 @@ SMAD = (  # Zhou 2020
 TWO_PASS = (  # Li 2020, with the word times of Sainath 2020
     Preset(
         "two-pass",
-        EncoderConfig(96, 3, expansion=2, causal=True, channels=16, dropout=0.0),
+        LIGHT_CONVOLVING,
         replace(JOINT_LIGHT, steps=6000, second_pass=0.4, word_errors=0.1),
         DecoderConfig(encoder_layers=1, timing=True),
         TransducerConfig(joiner=48),

@@ -10,9 +10,10 @@ from asrlab.training import Augmentation, Batching
 SMALL_TRANSFORMER = EncoderConfig(layers=6, block=TRANSFORMER, expansion=3, activation="relu", dropout=0.0)
 CLASSROOM = Recipe(batching=Batching(joined=0.6), label_dropout=0.15, noises=0.2)
 
-# The same in half the time.
+# The same in about half the time. A causal convolution makes up for the depth, where a design allows one.
 LIGHT_TRANSFORMER = replace(SMALL_TRANSFORMER, layers=4, channels=16)
-LIGHT = replace(CLASSROOM, steps=5000, rate=1e-2, batching=Batching(seconds=25, joined=0.6))
+LIGHT_CONVOLVING = replace(LIGHT_TRANSFORMER, block=("att", "conv", "ff"), expansion=2, causal=True, kernel=7)
+LIGHT = replace(CLASSROOM, steps=5000, weight_decay=0.1, batching=Batching(seconds=32, joined=0.6))
 JOINT_LIGHT = replace(LIGHT, ctc=0.3, smoothing=0.1)
 
 # For hundreds of hours, on a GPU.

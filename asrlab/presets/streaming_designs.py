@@ -10,6 +10,7 @@ from asrlab.presets.recipes import (
     JOINT_FULL_SCALE,
     JOINT_LIGHT,
     LIGHT,
+    LIGHT_CONVOLVING,
     LIGHT_TRANSFORMER,
     transformer,
 )
@@ -54,7 +55,9 @@ TRANSFORMER_XL = (  # Lu 2020
     ).under(Context(40, 40, history="detach")),
 )
 
-_TDS = EncoderConfig(96, 6, 12, ("tds", "ff"), 2, "relu", "none", kernel=9, ahead=1, channels=16, dropout=0.0)
+_TDS = EncoderConfig(
+    144, 8, 12, ("tds", "ff"), 2, "relu", "none", kernel=9, ahead=1, channels=16, dropout=0.0
+)
 
 TDS = (  # Pratap 2020
     _acoustic_model("tds", post_norm(_TDS), LIGHT),
@@ -82,7 +85,7 @@ TDS = (  # Pratap 2020
 SCOUT = (  # Wang 2020
     Preset(
         "scout",
-        replace(LIGHT_TRANSFORMER, scout=2),
+        replace(LIGHT_CONVOLVING, scout=1),
         JOINT_LIGHT,
         DecoderConfig(attention="triggered"),
         search=Search("triggered", 6, margin=7, bonus=0.5),
@@ -100,7 +103,7 @@ SCOUT = (  # Wang 2020
 MOCHA = (  # Chiu 2017
     Preset(
         "mocha",
-        LIGHT_TRANSFORMER,
+        LIGHT_CONVOLVING,
         replace(JOINT_LIGHT, guidance=0.3),
         DecoderConfig(attention="chunkwise", chunk=2),
         search=Search("joint", 10, margin=6),
@@ -114,12 +117,10 @@ MOCHA = (  # Chiu 2017
     ),
 )
 
-_WITH_FILTERS = replace(LIGHT_TRANSFORMER, block=("att", "conv", "ff"), causal=True, kernel=11)
-
 SCAMA = (  # Zhang 2020
     Preset(
         "scama",
-        replace(_WITH_FILTERS, layers=3),
+        LIGHT_CONVOLVING,
         JOINT_LIGHT,
         DecoderConfig(attention="counted", chunk=8),
         search=Search("joint", 10, margin=6),
@@ -128,7 +129,7 @@ SCAMA = (  # Zhang 2020
         "scama",
         replace(
             transformer(512, 6, 8),
-            block=_WITH_FILTERS.block,
+            block=LIGHT_CONVOLVING.block,
             causal=True,
             kernel=11,
             front_end="stack",

@@ -1,5 +1,6 @@
 """Whole systems from different papers, brought to one size and one budget."""
 
+from bisect import bisect
 from dataclasses import replace
 from string import ascii_lowercase
 from typing import Any
@@ -10,53 +11,51 @@ from asrlab.models import DecoderConfig, Recogniser, Search
 from asrlab.presets import Preset, preset
 from asrlab.presets.recipes import FULL_SCALE
 from asrlab.presets.streaming_designs import post_norm
-from asrlab.studies.bases import QUICK
+from asrlab.studies.bases import QUICK, QUICK_TRANSFORMER
 from asrlab.studies.values import Claim, Study, Variant
 
 _LETTERS = Characters((" ", *ascii_lowercase))
 
 
 def matched(system: Preset, size: str, steps: int = QUICK.steps) -> Preset:
-    """At the common width and schedule, with the encoder as deep as the common number of parameters allows.
+    """On the common schedule, at the width that comes nearest to the common number of parameters.
 
     None has a language model, and each keeps its own windows, loss terms and search.
     """
-    small = size == "classroom"
-    width, parameters, common = (
-        (64, 0.32e6, replace(QUICK, steps=steps)) if small else (512, 50e6, FULL_SCALE)
-    )
-    system = system.with_recipe(
+    parameters, common = (0.3e6, replace(QUICK, steps=steps)) if size == "classroom" else (50e6, FULL_SCALE)
+    system = replace(_shallow(system) if size == "classroom" else system, lm=None).with_recipe(
         **{name: getattr(common, name) for name in ("steps", "rate", "warm_up", "weight_decay", "noises")},
         batching=replace(common.batching, contexts=system.recipe.batching.contexts),
-        ctc=0.3 if small and (system.decoder or system.transducer) else system.recipe.ctc,
     )
-    heads = width // 8 if "tds" in system.encoder.block else 4 if small else 8
-    system = replace(system.with_encoder(width=width, heads=heads), lm=None)
-    if small:
-        system = system.with_encoder(
-            channels=min(system.encoder.channels, 16), scout=min(system.encoder.scout, 1)
-        )
-        system = replace(
-            system,
-            decoder=system.decoder
-            and replace(
-                system.decoder, layers=min(system.decoder.layers, 2 if system.decoder.kind == "mixed" else 1)
-            ),
-            transducer=system.transducer and replace(system.transducer, layers=1, joiner=48),
-            search=replace(
-                system.search,
-                beam=min(system.search.beam, 4),
-                bonus=system.search.bonus * (system.search.method != "prefix"),
-            ),
-        )
 
-    def count(layers: int) -> int:
-        model = Recogniser.empty(system.with_encoder(layers=layers).model_config(_LETTERS))
-        return sum(weight.numel() for weight in model.parameters())
+    def at(width: int) -> Preset:
+        return system.with_encoder(width=width, heads=width // 8 if "tds" in system.encoder.block else 4)
 
-    least = 1 + max(system.encoder.halve_before, default=0)
-    base = count(least)
-    return system.with_encoder(layers=least + max(0, round((parameters - base) / (count(least + 1) - base))))
+    def excess(width: int) -> float:
+        model = Recogniser.empty(at(width).model_config(_LETTERS))
+        return sum(weight.numel() for weight in model.parameters()) - parameters
+
+    widths = range(8, 256 if size == "classroom" else 4096, 8)
+    above = bisect(widths, 0, key=excess)
+    return at(min(widths[max(0, above - 1) : above + 1], key=lambda width: abs(excess(width))))
+
+
+def _shallow(system: Preset) -> Preset:
+    """Few layers and a beam of 4. Every encoder with attention gets the same plain layers, so that a
+    convolution decides nothing. Heads train beside CTC, as alone they are slow to find the alignment.
+    """
+    encoder, decoder, transducer, search = system.encoder, system.decoder, system.transducer, system.search
+    encoder = replace(encoder, layers=min(encoder.layers, 4), channels=min(encoder.channels, 16))
+    if "att" in encoder.block:
+        kept = ("suppression", "front_end", "channels", "halve_before", "scout")
+        encoder = replace(QUICK_TRANSFORMER.encoder, **{name: getattr(encoder, name) for name in kept})
+    return replace(
+        system.with_recipe(ctc=0.3 if decoder or transducer else 1.0),
+        encoder=encoder,
+        decoder=decoder and replace(decoder, layers=2 if decoder.kind == "mixed" else 1),
+        transducer=transducer and replace(transducer, layers=1, joiner=48),
+        search=replace(search, beam=min(search.beam, 4), bonus=0 if system.lm else search.bonus),
+    )
 
 
 def streaming_designs(size: str) -> Study:
@@ -93,7 +92,7 @@ def streaming_designs(size: str) -> Study:
         [
             Variant("Transformer-XL", xl, 21.0, "arXiv:2005.09684, 65,000 hours of English, dev WER"),
             Variant("XL, post-norm", replace(xl, encoder=post_norm(xl.encoder))),
-            Variant("TDS", system("tds"), 13.19, "arXiv:2001.09727, Table 2, clean videos, WER"),
+            Variant("TDS", system("tds"), 13.19, "arXiv:2001.09727, Table 2, vid-clean WER"),
             Variant("plain blocks", forgetful(blocks), 7.5, **tsunoo),
             Variant("contextual blocks", blocks, 5.7, **tsunoo),
             Variant("augmented memory", memory.with_encoder(suppression=None), 7.08, **was),
@@ -140,7 +139,10 @@ def decoders(size: str) -> Study:
         "source": "arXiv:2005.04862, Table 3, AISHELL-1 test CER",
         "baseline": "autoregressive",
     }
-    li: dict[str, Any] = {"source": "arXiv:2008.13093, Table 2, voice search WER", "baseline": "first pass"}
+    li: dict[str, Any] = {
+        "source": "arXiv:2008.13093, Table 2, voice search test WER",
+        "baseline": "first pass",
+    }
     return Study(
         "decoders",
         [

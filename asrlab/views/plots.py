@@ -92,6 +92,19 @@ def plot_attention(maps: Mapping[str, Tensor], frame_ms: float = 40) -> Picture:
     return figure
 
 
+def plot_maps(maps: Mapping[str, Tensor], across: str, down: str) -> Picture:
+    """Named tables [rows, columns] of values from 0 to 1, side by side, with a label for each axis."""
+    figure, axes = panels(1, len(maps), 2.8, 1.2 + 2.7 * len(maps), sharey=True)
+    for each, (name, table) in zip(axes, maps.items(), strict=True):
+        image = each.imshow(array(table), "Blues", PowerNorm(0.5, 0, 1), aspect="auto")
+        each.set_xlabel(across, parse_math=False)
+        each.locator_params(integer=True)
+        title(each, name)
+    axes[0].set_ylabel(down, parse_math=False)
+    figure.colorbar(image, ax=axes, pad=0.02)
+    return figure
+
+
 def plot_posteriors(logits: Tensor, tokens: Characters, frame_ms: float = 40) -> Picture:
     """Each frame's likeliest letter, and the blank's probability, from CTC logits [T, V]."""
     figure, (axes,) = panels(1, 1, 2.6)

@@ -92,3 +92,14 @@ def test_the_viewer_filters_and_compares_anew():
     assert viewer.results.summary.change["better"] == pytest.approx(-80, abs=1)
     viewer.names = "nothing"
     assert "no variant's name" in viewer.message
+
+
+def test_the_pareto_front_has_each_variant_that_no_cheaper_one_beats():
+    rates = {"cheap": 0.3, "worse": 0.4, "better": 0.1, "between": 0.2, "best": 0.05, CONTROL: 0.01}
+    results = made_up(rates, [Claim("", "cheap", "best", measure="rtf")])
+    assert results.front("rtf") == ["cheap", "better", "best"] and results.front("word_delay_ms") == []
+    results = replace(results, table=results.table.assign(rtf=9 - results.table.rtf))
+    assert results.front("rtf") == ["best"]
+    assert views.plot_trade_offs(results)._repr_png_()
+    with pytest.raises(ValueError, match="no claim of this study is about"):
+        views.plot_trade_offs(made_up(rates))

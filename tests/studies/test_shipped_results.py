@@ -9,7 +9,7 @@ from asrlab.studies import CONTROL, STUDIES, read_results, study
 from asrlab.studies.job import config_hash
 
 PUBLISHED = Path(os.environ.get("ASRLAB_DATA", "corpora")).parent / "published.csv"
-IN_PROSE = {"hmm-to-e2e", "language-models"}  # their figures are not in that table
+IN_PROSE = {"hmm-to-e2e", "language-models", "1910.07204", "2005.09684", "2006.01712"}  # not in that table
 
 
 @pytest.mark.parametrize("name", STUDIES)
@@ -32,7 +32,7 @@ def test_each_published_figure_is_in_the_table_that_it_cites(name):
     with PUBLISHED.open(encoding="utf-8") as file:
         published = list(csv.DictReader(file))
     for variant in (one for one in study(name).rows if one.paper is not None):
-        if name in IN_PROSE:
+        if name in IN_PROSE or any(paper in variant.source for paper in IN_PROSE):
             assert re.search(
                 rf"\b{variant.paper}\b", PUBLISHED.with_name("methods-more.md").read_text("utf-8")
             )

@@ -60,7 +60,7 @@ class StreamPlayer(Listening):
             self.slider(
                 "left",
                 "Left",
-                LEFTS,
+                LEFTS[:-1] if self._window.history == "recompute" else LEFTS,
                 lambda n: "all the past" if n is None else self.in_frames(n),
             ),
         ]

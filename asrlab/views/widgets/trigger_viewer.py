@@ -75,7 +75,13 @@ class TriggerViewer(Listening):
             self.slider(
                 "decoder", "Past trigger", [0, 1, 2, 3, 4, 6, 8, 12, 18], self.in_frames, self._triggered
             ),
-            self.slider("encoder", f"Encoder {self._ahead}", [0, 1, 2, 3, 4, 6, 8], self.in_frames),
+            self.slider(
+                "encoder",
+                f"Encoder {self._ahead}",
+                [0, 1, 2, 3, 4, 6, 8] if context.scout is None else [0],
+                self.in_frames,
+                context.scout is None,
+            ),
             self.slider("layer", "Layer", range(len(maps.cross))),
             Prose(f"Fixed look-ahead: {model.look_ahead(context, search)}.{reads}"),
             self.transcript(" ".join(model.tokens.decode(maps.best.tokens).split()), clip.said),
