@@ -223,7 +223,6 @@ class Stream:
         self.state: Any = None
         self.received = self.given = 0
         self.finished = False
-        self.scouted: Scouted | None = None  # of the latest push
 
     def push(self, values: Tensor, last: bool = False) -> Tensor:
         """Take [B, N, ...] and return the frames that became ready, [B, M, width]; M may be 0."""
@@ -236,7 +235,7 @@ class Stream:
         # A blockwise context's last chunk is padded to full size.
         ready = frames.values[:, : int(frames.lengths[0]) - self.given] if last else frames.values
         self.given += ready.shape[1]
-        self.finished, self.scouted = last, frames.scouted
+        self.finished = last
         return ready
 
 

@@ -22,6 +22,7 @@ from asrlab.corpora import Corpus, Subwords, Utterance, Word
 from asrlab.metrics import boundary_errors
 from asrlab.models import score_boundaries
 from asrlab.models.decoder import Memory, after_start
+from asrlab.models.decoders import scorer_for
 from asrlab.models.searches import start_search
 from asrlab.presets import force_aligned
 from asrlab.presets.streaming_designs import post_norm
@@ -194,6 +195,18 @@ def test_a_scouted_stream_gives_each_chunk_as_soon_as_its_boundary_is_heard(seed
     padded = torch.cat([F.pad(wave, (0, 4000), value=torch.nan), torch.randn(1, wave.shape[1] + 4000)])
     together = encoder.encode(padded, torch.tensor([wave.shape[1], padded.shape[1]]), context)
     assert_close(together.values[:1, : alone.shape[1]], alone)
+
+
+@torch.no_grad()
+def test_a_scouted_decoder_reads_up_to_the_boundary_after_its_trigger():
+    decoder, x = babbler("scout").decoder, torch.randn(12, 16).double()
+    x[:, -1] = torch.tensor([0, 0, 1, 1, 0, 0, 0, 0, 1, 0, 0, 0])
+    scorer = scorer_for(decoder)
+    scorer.hear(Frames.of_one(x))
+    for frame, stop in [(0, 3), (2, 3), (3, 4), (4, 9), (9, 12)]:
+        cut = Frames.of_one(x[:stop])
+        expected = decoder(torch.tensor([[0]]), Memory(decoder.remember(cut), cut.real[:, None])).values[0]
+        assert_close(torch.tensor(scorer.score([Hypothesis()], frame).values), expected.log_softmax(-1))
 
 
 def test_boundaries_are_scored_by_edit_distance(starter):

@@ -22,7 +22,7 @@ from asrlab.blocks.costs import block_costs
 from asrlab.losses import ctc_loss, ctc_occupancy, transducer_occupancy
 from asrlab.models import Recogniser, shipped_models
 from asrlab.models.decoder import after_start
-from asrlab.presets import preset
+from asrlab.presets import PRESETS, preset
 from asrlab.stages import Frames
 from asrlab.views.widgets.scene import Box, Image, Panel, Points, Prose, is_shown
 
@@ -265,10 +265,10 @@ def test_the_list_reorders_with_the_weight(english):
     assert sorted(view.ranking) == sorted(before) and lm.score(view.ranking[0]) > lm.score(before[0])
 
 
-DESIGNS = "augmented-memory scout mocha contextual-block scama transformer-xl tds incremental las laso smad two-pass"
+DESIGNS = list(PRESETS)[list(PRESETS).index("augmented-memory") : list(PRESETS).index("two-pass") + 1]
 
 
-@pytest.mark.parametrize("name", DESIGNS.split())
+@pytest.mark.parametrize("name", DESIGNS)
 def test_every_design_shows_in_the_explorer_and_if_it_streams_in_the_player(name, starter):
     model, wave = babbler(name).float(), starter.dev[1].load()[:24_000]
     explorer = views.AttentionExplorer(model, wave)

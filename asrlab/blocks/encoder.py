@@ -21,6 +21,7 @@ from asrlab.blocks.front_ends import front_end
 from asrlab.blocks.layers import Layers
 from asrlab.blocks.parallel import Parallel
 from asrlab.blocks.positions import AbsolutePositions
+from asrlab.blocks.scout import MarkEnds
 from asrlab.blocks.standardise import Standardise, StandardiseUtterance
 from asrlab.masks import Context, Span, Window
 from asrlab.stages import Chain, Frames, Scouted, Stage, Stream, trace_back
@@ -60,6 +61,8 @@ class Encoder(Chain):
             yield "drop_copies", DropCopies(config.width)
             if config.block and config.block[-1] != "norm":
                 yield "norm", Norm(config)
+            if config.scout:
+                yield "mark_ends", MarkEnds(config.width)
 
         super().__init__(stages())
         self.config = config

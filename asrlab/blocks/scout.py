@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from asrlab.masks import Context, Slots
-from asrlab.stages import Chain, Frames, Scouted
+from asrlab.stages import Chain, Frames, Scouted, Stage
 
 CANNOT_SHARE = "streams cannot share a batch under a scout, as their chunks end at different times"
 _OWN_WINDOW = Context(chunk=1, left=16)
@@ -18,6 +18,33 @@ def chunk_ends(found: Tensor, longest: int) -> Tensor:
     counts = torch.arange(1, found.shape[1] + 1, device=found.device)
     latest = (counts * found).cummax(1).values
     return (counts - latest) % longest == 0
+
+
+def last_frames(ends: Tensor) -> Tensor:
+    """[B, N]: the last frame of each frame's chunk, given the `ends` [B, N]. In an open chunk it is N − 1."""
+    places = torch.arange(ends.shape[1], device=ends.device)
+    return places.where(ends, len(places) - 1).flip(1).cummin(1).values.flip(1)
+
+
+class MarkEnds(Stage):
+    """Gives up the last channel to say where chunks end, so that a decoder knows, however frames are cut up.
+
+    Under a window with no scout, every frame is marked.
+    """
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.width = width
+
+    def forward(self, frames: Frames, context: Context, state: Any = None) -> tuple[Frames, None]:
+        values = frames.values
+        marks = torch.ones_like(values[..., 0]) if frames.scouted is None else frames.scouted.ends.to(values)
+        return replace(frames, values=torch.cat([values[..., :-1], marks[..., None]], dim=-1)), None
+
+
+def marked_ends(values: Tensor) -> Tensor:
+    """Frames [..., N, width] to [..., N], True at those marks."""
+    return values[..., -1] > 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +103,7 @@ class Scout(nn.Module):
 
         places = torch.arange(ends.shape[1], device=ends.device)
         count = len(places) if frames.last else int(places[ends[0]].max()) + 1 if ends.any() else 0
-        lasts = places.where(ends, len(places)).flip(1).cummin(1).values.flip(1)[:, :count]
+        lasts = last_frames(ends[:, :count])
         whole = replace(frames, values=values[:, :count], scouted=Scouted(logits[:, :count], ends[:, :count]))
         chunks = ScoutedChunks(1, context.left, context.chunk - 1, lasts=start + lasts, start=start)
         return whole, chunks, _Waiting(values[:, count:], logits[:, count:], start + count, state)

@@ -42,8 +42,10 @@ class ModelConfig:
             raise ValueError(f"longest must be 50 frames or more, not {self.longest!r}")
         if not (abs(self.lag) <= 10 and 0 <= self.tail <= 10):
             raise ValueError(f"lag and tail are limited to 10 s, not {self.lag!r} and {self.tail!r}")
-        if self.decoder and self.decoder.attention == "triggered" and not self.ctc:
+        if self.decoder and self.decoder.triggered and not self.ctc:
             raise ValueError("triggered attention needs a CTC head for its triggers")
+        if self.decoder and self.decoder.attention == "scouted" and not self.encoder.scout:
+            raise ValueError("scouted attention needs an encoder with a scout")
         if self.decoder and self.decoder.timing and (self.decoder.heads or self.encoder.heads) < 2:
             raise ValueError("timing takes two heads, one for starts and one for ends")
         self.searching(None)

@@ -15,6 +15,7 @@ from asrlab.blocks.feed_forward import Norm
 from asrlab.blocks.label_attention import LabelAttention
 from asrlab.blocks.layers import Layers
 from asrlab.blocks.positions import sinusoids
+from asrlab.blocks.scout import last_frames, marked_ends
 from asrlab.masks import Context
 from asrlab.models.counter import TokenCounter
 from asrlab.models.heads import DecoderConfig
@@ -154,6 +155,12 @@ class Decoder(AnyDecoder):
 def after_start(targets: Tensor) -> Tensor:
     """[B, U] to [B, U + 1]: what a decoder or a predictor reads."""
     return F.pad(targets, (1, 0))
+
+
+def at_boundaries(triggers: Tensor, frames: Frames) -> Tensor:
+    """Triggers [B, U], each moved on to the end of its chunk in a scout's frames. Padding stays −1."""
+    lasts = last_frames(marked_ends(frames.values))
+    return lasts.gather(1, triggers.clamp(0, lasts.shape[1] - 1)).where(triggers >= 0, -1)
 
 
 def triggered_mask(triggers: Tensor, lengths: Tensor, frames: int, look_ahead: int) -> Tensor:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from asrlab.masks import Window
-from asrlab.models.decoder import Memory, after_start, triggered_mask
+from asrlab.models.decoder import Memory, after_start, at_boundaries, triggered_mask
 from asrlab.models.decoders import scorer_for
 from asrlab.models.offline import encode_all, search_all
 from asrlab.models.searches import Search, decoder_look_ahead, start_search
@@ -37,6 +37,8 @@ def decoder_maps(model: "Recogniser", wave: Tensor, context: Window, search: Sea
     stops, earliest = lengths.expand(len(best.tokens) + 1), None
     if search.method == "triggered":
         triggers = lengths.new_tensor([best.frames])
+        if model.decoder.reads and model.decoder.reads.attention == "scouted":
+            triggers = at_boundaries(triggers, Frames(frames[None], lengths))
         stops = triggered_mask(triggers, lengths, len(frames), decoder_look_ahead(model.config, search))[
             0
         ].sum(1)

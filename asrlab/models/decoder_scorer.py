@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from asrlab.models.decoder import AnyDecoder, Decoded, Memory, Past, after_start
+from asrlab.models.decoder import AnyDecoder, Decoded, Memory, Past, after_start, at_boundaries
 from asrlab.search import Hypothesis, Scorer, Scores
 from asrlab.search.hypothesis import Array
 from asrlab.search.loop import by_row
@@ -49,7 +49,7 @@ def padded(sentences: Sequence[Sequence[int]], device: torch.device) -> Tensor:
 
 
 class DecoderScorer(Scorer):
-    """Asked about a frame, it reads `look_ahead` frames past it: triggered attention.
+    """Asked about a frame, it reads `look_ahead` frames past it, or past a scout's boundary.
 
     Monotonic attention reads up to its end point. If it finds none it reads to the end of the audio,
     or to the frame [N] that `deadline` gives for each hypothesis.
@@ -170,9 +170,10 @@ class DecoderScorer(Scorer):
             places += range(len(grid), len(grid) + len(group))
             grid += [*group, *[group[0]] * (width - len(group))]
         rows = slice(None) if len(groups) == len(self.lengths) else list(groups)
-        stop = None if frame is None else frame + self.look_ahead + 1
+        lengths, stop = self.lengths, None if frame is None else frame + self.look_ahead + 1
+        if frame is not None and self.decoder.reads and self.decoder.reads.attention == "scouted":
+            lasts = at_boundaries(torch.full_like(lengths, frame)[:, None], self.heard)[:, 0]
+            lengths, stop = lengths.minimum(lasts + self.look_ahead + 1), None
         layers = [layer[:, :, :, :stop][rows] for layer in self.layers]
-        visible = (
-            torch.arange(layers[0].shape[3], device=self.lengths.device) < self.lengths[rows, None, None]
-        )
+        visible = torch.arange(layers[0].shape[3], device=lengths.device) < lengths[rows, None, None]
         return grid, places, Memory(layers, visible)

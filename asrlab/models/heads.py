@@ -14,7 +14,8 @@ class DecoderConfig:
         attention: which frames a label reads. "full" is all of them; "triggered" is those up to
             `look_ahead` frames past its CTC spike; "monotonic" is those up to an end point of its own choice;
             "chunkwise" is the `chunk` frames before such a point (MoChA); "counted" is those up to the end
-            of the `chunk` in which a predictor counts it (SCAMA).
+            of the `chunk` in which a predictor counts it (SCAMA); "scouted" is those up to the scout's
+            first boundary from its CTC spike on.
         kind: "lstm" is recurrent (LAS); "mixed" attends to frames and labels at once (SMAD); "parallel"
             writes every position at once, after `summariser` layers that read the frames (LASO).
         length: a parallel decoder's positions. Training raises it to fit the longest transcript.
@@ -25,7 +26,7 @@ class DecoderConfig:
     """
 
     layers: int = 2
-    attention: Literal["full", "triggered", "monotonic", "chunkwise", "counted"] = "full"
+    attention: Literal["full", "triggered", "monotonic", "chunkwise", "counted", "scouted"] = "full"
     look_ahead: int = 0
     kind: Literal["transformer", "lstm", "mixed", "parallel"] = "transformer"
     chunk: int | None = None
@@ -48,6 +49,11 @@ class DecoderConfig:
             )
         if self.read_every > 1 and self.kind != "transformer":
             raise ValueError("read_every belongs to a transformer decoder")
+
+    @property
+    def triggered(self) -> bool:
+        """Whether CTC says when each label is due."""
+        return self.attention in ("triggered", "scouted")
 
     @property
     def scans(self) -> bool:

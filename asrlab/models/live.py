@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from asrlab.audio import SAMPLE_RATE, Audio, as_wave
+from asrlab.blocks.scout import marked_ends
 from asrlab.masks import Window
 from asrlab.models.long_audio import PIECE
 from asrlab.models.searches import Search
@@ -74,7 +75,7 @@ class LiveTranscriber:
     def __init__(self, model: "Recogniser", context: Window, search: Search) -> None:
         self.model, self.context, self.search = model, context, search
         self._frames, self._samples = Stream(model.encoder, context), 0
-        self._ends: list[int] = []  # of a scout's chunks
+        self._scouts, self._ends = model.encoder.scouts(context), list[int]()
         self._reader = FrameReader(model, context, search, model.speller(context, self._ends))
         self._waits_for_end = model.encoder.needs(0, context).last is None
         self._held, self._finished = [torch.zeros(0)], False
@@ -108,6 +109,6 @@ class LiveTranscriber:
     @torch.inference_mode()
     def _hear(self, wave: Tensor, last: bool) -> None:
         frames = self._frames.push(self.model.place(wave)[None], last)[0]
-        if len(frames) and (scouted := self._frames.scouted):
-            self._ends += (self.frames - len(frames) + scouted.ends[0].nonzero()[:, 0]).tolist()
+        if self._scouts:
+            self._ends += (self.frames - len(frames) + marked_ends(frames).nonzero()[:, 0]).tolist()
         self._reader.read(frames, self._samples / SAMPLE_RATE, last)

@@ -117,7 +117,7 @@ def methods(config: "ModelConfig") -> list[Method]:
     possible = {
         "attention": config.decoder is not None,
         "joint": both,
-        "triggered": both and config.decoder is not None and config.decoder.attention == "triggered",
+        "triggered": both and config.decoder is not None and config.decoder.triggered,
         "incremental": both
         and config.decoder is not None
         and config.decoder.attention == "full"

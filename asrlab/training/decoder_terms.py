@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from asrlab.models.decoder import Decoded, Decoder, Memory, triggered_mask
+from asrlab.models.decoder import Decoded, Decoder, Memory, at_boundaries, triggered_mask
 from asrlab.training.terms import Encoded
 
 _TIMING = 0.2  # the timing heads' weight beside the cross-entropy
@@ -54,9 +54,14 @@ def count_term(encoded: Encoded) -> Tensor:
 def _teacher_forced(encoded: Encoded, label_dropout: float) -> Decoded:
     decoder, config, visible = encoded.model.decoder, encoded.model.config.decoder, encoded.real[:, None]
     assert decoder is not None and config is not None
-    if config.attention in ("triggered", "counted"):
-        counter = decoder.counter if isinstance(decoder, Decoder) else None
-        lasts = encoded.triggers if counter is None else counter.last_frames(encoded.triggers)
+    if config.triggered or config.attention == "counted":
+        lasts = (
+            at_boundaries(encoded.triggers, encoded.frames)
+            if config.attention == "scouted"
+            else encoded.triggers
+        )
+        if isinstance(decoder, Decoder) and decoder.counter is not None:
+            lasts = decoder.counter.last_frames(lasts)
         visible = triggered_mask(lasts, encoded.frames.lengths, visible.shape[2], config.look_ahead)
     return decoder(encoded.prompts(label_dropout), Memory(decoder.remember(encoded.frames), visible))
 
