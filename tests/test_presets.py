@@ -9,7 +9,7 @@ import torch
 import asrlab
 from asrlab import Context
 from asrlab.corpora import Characters
-from asrlab.models import Recogniser
+from asrlab.models import Recogniser, TransducerConfig
 from asrlab.models.offline import segments_of
 from asrlab.models.searches import methods
 from asrlab.models.timing import triggered_delay_ms
@@ -29,11 +29,12 @@ OFFLINE = {
     "laso",
     "smad",
 }
+DESIGNS = NAMES[NAMES.index("augmented-memory") : NAMES.index("two-pass") + 1]
 LETTERS = Characters(tuple(" abcdefghijklmnopqrstuvwxyz'"))
 
 
-def shrunk(name, layers=1):
-    full = preset(name)
+def shrunk(name, layers=1, size="classroom"):
+    full = preset(name, size)
     encoder = replace(
         full.encoder, width=16, heads=2, layers=3 if full.encoder.halve_before else layers, channels=4
     )
@@ -134,6 +135,20 @@ def test_a_paper_size_has_about_the_papers_parameters(name, millions):
 def test_every_paper_size_builds_and_streams_as_its_classroom_size_does(name):
     sizes = [Recogniser.empty(each.model_config(LETTERS)) for each in PRESETS[name].values()]
     assert [model.streams() for model in sizes] == [name not in OFFLINE] * len(sizes)
+
+
+@pytest.mark.parametrize("name", DESIGNS)
+def test_a_paper_size_trains_and_transcribes_when_narrowed(name, few):
+    small = shrunk(name, size="paper")
+    small = small.with_encoder(expansion=1, scout=min(small.encoder.scout, 1))
+    small = replace(small, transducer=small.transducer and TransducerConfig(), subwords=small.subwords and 60)
+    model, wave = asrlab.train(small, few, device="cpu", callbacks=[]), few.train[0].load()
+    heard = model.transcribe(wave)
+    if name not in OFFLINE:
+        live = model.stream()
+        live.push(wave[:9000]), live.push(wave[9000:])
+        assert live.finish().text == heard.text
+    assert model.card["steps"] == small.recipe.steps and not model.card["skipped"]
 
 
 def test_triggered_attention_states_its_delay_both_ways():

@@ -11,7 +11,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
-from test_presets import OFFLINE, babbler
+from test_presets import DESIGNS, OFFLINE, babbler
 from torch.testing import assert_close
 from torch.utils.flop_counter import FlopCounterMode
 
@@ -22,7 +22,7 @@ from asrlab.blocks.costs import block_costs
 from asrlab.losses import ctc_loss, ctc_occupancy, transducer_occupancy
 from asrlab.models import Recogniser, shipped_models
 from asrlab.models.decoder import after_start
-from asrlab.presets import PRESETS, preset
+from asrlab.presets import preset
 from asrlab.stages import Frames
 from asrlab.views.widgets.scene import Box, Image, Panel, Points, Prose, is_shown
 
@@ -263,9 +263,6 @@ def test_the_list_reorders_with_the_weight(english):
     before = view.ranking
     view.weight = 1.0
     assert sorted(view.ranking) == sorted(before) and lm.score(view.ranking[0]) > lm.score(before[0])
-
-
-DESIGNS = list(PRESETS)[list(PRESETS).index("augmented-memory") : list(PRESETS).index("two-pass") + 1]
 
 
 @pytest.mark.parametrize("name", DESIGNS)

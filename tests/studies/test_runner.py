@@ -10,6 +10,7 @@ from asrlab.cli import main
 from asrlab.corpora import Corpus
 from asrlab.studies import CONTROL, STUDIES, Claim, Study, Variant, job, read_results, study
 from asrlab.studies.data import prepare
+from asrlab.studies.measures import measure
 
 
 @pytest.fixture
@@ -146,3 +147,15 @@ def test_a_study_builds_at_its_papers_size(name):
             assert (large.preset.hmm.states or 0) >= 10 * (small.preset.hmm.states or 0)
         else:
             assert size(large) > 15 * size(small) or large.name == CONTROL
+
+
+def test_a_timed_study_aligns_a_corpus_once_and_measures_word_times(small, tmp_path, monkeypatch):
+    bare = small.with_parts(
+        {name: [replace(one, words=()) for one in part] for name, part in small.parts.items()}
+    )
+    data = prepare(bare, 0, tmp_path, timed=True)
+    assert all([word.text for word in one.words] == one.text.split() for one in data.corpus.train)
+    monkeypatch.setattr("asrlab.studies.data.force_aligned", None)
+    assert prepare(bare, 0, tmp_path, timed=True) == data and prepare(bare, 0, tmp_path).key != data.key
+    row = measure(asrlab.load("triggered", "cpu"), small)["row"]
+    assert 10 < row["start_error_ms"] < 200 and 10 < row["end_error_ms"] < 200 < row["word_delay_ms"]
