@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from asrlab.corpora import load_corpus
     from asrlab.masks import Context
     from asrlab.metrics import error_rate
-    from asrlab.models import Search, evaluate, load, load_lm, save_lm, tune
+    from asrlab.models import Search, evaluate, load, load_lm, pseudo_label, save_lm, tune
     from asrlab.presets import fine_tune, train, train_lm
 
 __all__ = [
@@ -23,6 +23,7 @@ __all__ = [
     "load_audio",
     "load_corpus",
     "load_lm",
+    "pseudo_label",
     "save_lm",
     "train",
     "train_lm",
@@ -41,6 +42,7 @@ _HOMES = {
     "load_audio": "audio",
     "load_corpus": "corpora",
     "load_lm": "models",
+    "pseudo_label": "models",
     "save_lm": "models",
     "train": "presets",
     "train_lm": "presets",

@@ -61,6 +61,12 @@ def _parser() -> argparse.ArgumentParser:
         writing.add_argument("--format", type=str.lower, choices=kinds, default=default)
         writing.add_argument("--out", type=Path, metavar="FOLDER", help="write a new file there for each")
 
+    label = command(commands.label)
+    label.add_argument(
+        "audio", metavar="AUDIO", help="a folder of recordings, or a manifest that needs no text"
+    )
+    label.add_argument("--out", required=True, type=Path, metavar="NEW.jsonl")
+
     corpus = command(commands.corpus)
     corpus.add_argument("corpus", help=_CORPUS)
     corpus.add_argument("--split", type=Path, metavar="NEW.jsonl", help="write it with dev and test parts")
@@ -114,9 +120,9 @@ def _parser() -> argparse.ArgumentParser:
     capacity.add_argument("--budget", type=float, metavar="MS", help="for look-ahead and compute together")
     capacity.add_argument("--apart", action="store_true", help="decode the streams one at a time")
 
-    for listener in (transcribe, align, evaluate, capacity):
+    for listener in (transcribe, align, label, evaluate, capacity):
         _add_model_options(listener, searches=listener is not align)
-    for computing in (transcribe, align, evaluate, capacity, train, lm, ablate):
+    for computing in (transcribe, align, label, evaluate, capacity, train, lm, ablate):
         computing.add_argument("--device", help="default: a CUDA GPU if there is one, else cpu")
     for reporting in (transcribe, align, evaluate, capacity, corpus, command(commands.names, "list")):
         reporting.add_argument("--json", action="store_true", help="print JSON, an object a line")

@@ -26,6 +26,18 @@ def align(arguments: Namespace) -> int:
     return _write_each([arguments.file], lambda wave: model.align(wave, text, context), arguments)
 
 
+def label(arguments: Namespace) -> None:
+    """Transcribe a folder of recordings into a manifest to train on, marked as model-labelled."""
+    must_be_new(arguments.out, [".jsonl"])
+    utterances, model = asrlab.corpora.load_unlabelled(arguments.audio), chosen_model(arguments)
+    search, name = chosen_search(arguments, model), arguments.model and Path(arguments.model).name
+    corpus = asrlab.pseudo_label(model, utterances, chosen_context(arguments), search, name)
+    for problem in corpus.left_out:
+        complain(problem)
+    asrlab.corpora.write_manifest(corpus, arguments.out)
+    print(f"Saved in {arguments.out}: {len(corpus.utterances):,} model-labelled utterances")
+
+
 def _write_each(files: Sequence[str], hear: Callable[[Any], Any], arguments: Namespace) -> int:
     """A file that fails stops no other."""
     kind, status = "json" if arguments.json else arguments.format, 0

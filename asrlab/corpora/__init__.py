@@ -10,6 +10,7 @@ from asrlab.corpora.subwords import Subwords
 from asrlab.corpora.summary import Summary, summarise
 from asrlab.corpora.text import join_words, normalise, split_words
 from asrlab.corpora.tokens import Characters
+from asrlab.corpora.unlabelled import load_unlabelled
 from asrlab.corpora.word_times import timed_words
 
 __all__ = [
@@ -25,6 +26,7 @@ __all__ = [
     "data_folder",
     "join_words",
     "load_corpus",
+    "load_unlabelled",
     "normalise",
     "read_sounds",
     "split_words",

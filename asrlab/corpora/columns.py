@@ -21,6 +21,7 @@ _NAMES = {
     "end": ("end endtime stop",),
     "duration": ("duration",),
     "words": ("words",),
+    "labelled_by": ("labelledby labeledby",),
 }
 _PARTS = {
     "train": "train training",
@@ -31,14 +32,19 @@ PARTS = {name: part for part, names in _PARTS.items() for name in names.split()}
 HEADER = "a column for the audio (audio, path, file…) and one for the text (text, sentence, transcript…)"
 
 
-def columns(header: Sequence[object]) -> dict[str, int]:
-    """Where each field stands, whatever the case and spacing. Empty without both the audio and the text."""
+def columns(header: Sequence[object], text: bool = True) -> dict[str, int]:
+    """Where each field stands, whatever the case and spacing. Empty without both the audio and the text.
+
+    Without `text`, nothing that says what was said is needed, or found.
+    """
     names = [re.sub(r"\(s\)|[\W_]", "", str(name).lower()) for name in header]
     places = {}
     for field, groups in _NAMES.items():
         found = ([n for n, name in enumerate(names) if name in group.split()] for group in groups)
         places[field] = next(filter(None, found), [])
-    if not (places["audio"] and places["text"]):
+    if not text:
+        places |= {"text": [], "words": [], "labelled_by": []}
+    if not places["audio"] or (text and not places["text"]):
         return {}
     for field, (first, *others) in ((field, found) for field, found in places.items() if found):
         if others:

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from asrlab.corpora.text import normalise
 from asrlab.files import must_be_new, write_atomically
 
 MANIFEST = "manifest.jsonl"
-READERS = {
+READERS: dict[str, Callable[[Path, bool], Iterable[rows.Row]]] = {
     **dict.fromkeys([".jsonl", ".json", ".ndjson"], rows.json_rows),
     **dict.fromkeys([".csv", ".tsv", ".txt", ".psv"], rows.delimited_rows),
     **dict.fromkeys([".xlsx", ".xlsm"], rows.workbook_rows),
@@ -23,11 +23,11 @@ READERS = {
 _MOST_NAMED = 20  # bad rows, in one message
 
 
-def read_manifest(path: Path) -> Corpus:
+def read_manifest(path: Path, text: bool = True) -> Corpus:
     """Audio is relative to the manifest, or else to a usual folder beside it, or to the working one."""
     bases = [path.parent, *(path.parent / name for name in ("wavs", "clips", "audio", "wav")), Path.cwd()]
     name = path.parent.name if path.stem.lower() in ("manifest", "metadata", "validated") else path.stem
-    return from_rows(READERS[path.suffix.lower()](path), bases, name, str(path))
+    return from_rows(READERS[path.suffix.lower()](path, text), bases, name, str(path))
 
 
 def from_rows(found: Iterable[rows.Row], bases: Sequence[Path], name: str, source: str) -> Corpus:
@@ -69,6 +69,7 @@ def write_manifest(corpus: Corpus, path: str | Path) -> None:
                 **({"part": part} if part != "unsplit" else {}),
                 **({"offset": one.start, "end": one.end} if one.clip.is_segment else {}),
                 **({"words": [[word.text, word.start, word.end] for word in one.words]} if one.words else {}),
+                **({"labelled_by": one.labelled_by} if one.labelled_by else {}),
             }
             lines.append(json.dumps(row, ensure_ascii=False) + "\n")
     write_atomically(path, "".join(lines).encode())
@@ -78,8 +79,10 @@ def _utterance(row: dict[str, Any], find_audio: AudioFinder) -> Utterance:
     if not (audio := _string(row, "audio").strip()):
         raise ValueError('"audio" is empty')
     speaker = "" if row.get("speaker") is None else str(row["speaker"]).strip()
-    text = normalise(_string(row, "text"))
-    return Utterance(find_audio(audio), text, speaker, _words(row), *_span(row))
+    text = normalise(_string(row, "text")) if "text" in row else ""
+    return Utterance(
+        find_audio(audio), text, speaker, _words(row), *_span(row), str(row.get("labelled_by") or "").strip()
+    )
 
 
 def _string(row: dict[str, Any], key: str) -> str:

@@ -41,6 +41,7 @@ class Utterance:
     """Speech and its transcript. `speaker` and `words` are empty where the corpus has none.
 
     It lasts from `start` to `end` seconds into the file `audio`; by default it is the whole file.
+    `labelled_by` names the model that wrote the text, if one did.
     """
 
     audio: Path
@@ -49,6 +50,7 @@ class Utterance:
     words: tuple[Word, ...] = ()
     start: float = 0.0
     end: float | None = None
+    labelled_by: str = ""
 
     @property
     def clip(self) -> Clip:

@@ -20,13 +20,13 @@ Cells = tuple[str, Sequence[Any]]
 _TITLE_ROWS = 50  # that may stand above the header
 
 
-def json_rows(path: Path) -> Iterator[Row]:
+def json_rows(path: Path, text: bool = True) -> Iterator[Row]:
     for number, line in numbered_lines(path):
         try:
             row = json.loads(line)
             if not isinstance(row, dict):
                 raise ValueError('expected an object with "audio" and "text"')
-            yield f"line {number}", {field: row[key] for field, key in _keys(tuple(row))}
+            yield f"line {number}", {field: row[key] for field, key in _keys(tuple(row), text)}
         except json.JSONDecodeError as error:
             yield f"line {number}", f"not JSON ({error.msg}: column {error.colno})"
         except (ValueError, RecursionError) as error:
@@ -34,25 +34,31 @@ def json_rows(path: Path) -> Iterator[Row]:
 
 
 @lru_cache(64)
-def _keys(keys: tuple[str, ...]) -> list[tuple[str, str]]:
-    if not (places := columns(keys)):
-        raise ValueError('"audio" is missing' if columns([*keys, "audio"]) else '"text" is missing')
+def _keys(keys: tuple[str, ...], text: bool) -> list[tuple[str, str]]:
+    if not (places := columns(keys, text)):
+        raise ValueError('"audio" is missing' if columns([*keys, "audio"], text) else '"text" is missing')
     return [(field, keys[place]) for field, place in places.items()]
 
 
-def delimited_rows(path: Path) -> Iterator[Row]:
-    """The separator is the one under which the header has its two columns."""
-    text = read_text(path)
-    top = [line for line in islice(filter(str.strip, io.StringIO(text)), _TITLE_ROWS) if len(line) < 100_000]
+def delimited_rows(path: Path, text: bool = True) -> Iterator[Row]:
+    """The separator is the one under which the header has the columns that it needs."""
+    content = read_text(path)
+    top = [
+        line for line in islice(filter(str.strip, io.StringIO(content)), _TITLE_ROWS) if len(line) < 100_000
+    ]
     for line in top:
-        for separator in "\t;,|":
-            if _header(next(csv.reader([line], delimiter=separator, skipinitialspace=True)), path):
-                return _under_header(_cells(text, separator, path, line), path)
+        for separator in sorted("\t;,|", key=lambda mark: mark not in line):
+            if _header(next(csv.reader([line], delimiter=separator, skipinitialspace=True)), path, text):
+                return _under_header(_cells(content, separator, path, line), path, text)
     for separator in "\t;,|" if top else "":
         first = top[0].rstrip("\n").split(separator)
         # LJSpeech's way, with the text as it is spoken last; or just a file and its words.
         if (separator == "|" and len(first) in (2, 3)) or (len(first) == 2 and _names_audio(first[0])):
-            return (_without_header(*record, len(first)) for record in _cells(text, separator, path, top[0]))
+            return (
+                _without_header(*record, len(first)) for record in _cells(content, separator, path, top[0])
+            )
+    if not text and top and _names_audio(top[0].strip()):  # just a list of files
+        return ((f"line {number}", {"audio": line}) for number, line in numbered_lines(path))
     raise ValueError(f"{path}: " + (f"no header with {HEADER}" if top else "the manifest is empty"))
 
 
@@ -100,7 +106,7 @@ def _without_header(place: str, cells: Sequence[str], width: int) -> Row:
     return place, {"audio": cells[0], "text": cells[-1] or cells[1]}
 
 
-def workbook_rows(path: Path) -> list[Row]:
+def workbook_rows(path: Path, text: bool = True) -> list[Row]:
     """From the sheet that has the header, or from several that are named after parts."""
     import openpyxl
 
@@ -116,7 +122,7 @@ def workbook_rows(path: Path) -> list[Row]:
     found = {
         title: cells
         for title, cells in sheets.items()
-        if any(_header(row, path) for _, row in cells[:_TITLE_ROWS])
+        if any(_header(row, path, text) for _, row in cells[:_TITLE_ROWS])
     }
     if not found:
         raise ValueError(f"{path}: no sheet has a header with {HEADER}")
@@ -127,7 +133,7 @@ def workbook_rows(path: Path) -> list[Row]:
     return [
         (place, {"part": part_in(title)} | row if len(found) > 1 and isinstance(row, dict) else row)
         for title, cells in found.items()
-        for place, row in _under_header(cells, path, ragged=True)
+        for place, row in _under_header(cells, path, text, ragged=True)
     ]
 
 
@@ -146,32 +152,34 @@ def _shown(cell: Any) -> Any:
     return str(cell.value).zfill(len(cell.number_format) if set(cell.number_format) == {"0"} else 0)
 
 
-def frame_rows(frame: Any) -> Iterator[Row]:
+def frame_rows(frame: Any, text: bool = True) -> Iterator[Row]:
     """From a pandas DataFrame."""
-    if not (places := _header(list(frame.columns), "the DataFrame")):
+    if not (places := _header(list(frame.columns), "the DataFrame", text)):
         raise ValueError(f"the DataFrame needs {HEADER}")
     chosen = frame.iloc[:, list(places.values())].astype(object)
     for label, *cells in chosen.where(chosen.notna(), None).itertuples():
         row = dict(zip(places, cells, strict=True))
         if isinstance(row["audio"], Path):
             row["audio"] = str(row["audio"])
-        if row["text"] is None and row["audio"] is not None:
+        if not text:
+            yield from [(f"row {label}", row)] * (row["audio"] is not None)
+        elif row["text"] is None and row["audio"] is not None:
             yield f"row {label}", 'the text is NaN; pandas keeps "NA" if read with keep_default_na=False'
         elif row["text"] is not None:
             yield f"row {label}", row
 
 
-def _header(cells: Sequence[Any], source: object) -> dict[str, int]:
+def _header(cells: Sequence[Any], source: object, text: bool) -> dict[str, int]:
     try:
-        return columns(cells)
+        return columns(cells, text)
     except ValueError as error:
         raise ValueError(f"{source}, in the header: {error}") from None
 
 
-def _under_header(records: Iterable[Cells], path: Path, ragged: bool = False) -> Iterator[Row]:
+def _under_header(records: Iterable[Cells], path: Path, text: bool, ragged: bool = False) -> Iterator[Row]:
     """Only a sheet's rows may be `ragged`. In text, that means a separator too many or too few."""
     records, places = iter(records), dict[str, int]()
-    header = next((cells for _, cells in records if (places := _header(cells, path))), ())
+    header = next((cells for _, cells in records if (places := _header(cells, path, text))), ())
     width = max((n + 1 for n, name in enumerate(header) if name), default=0)
     for place, cells in records:
         if cells == header:  # lists that were joined end to end
@@ -181,7 +189,7 @@ def _under_header(records: Iterable[Cells], path: Path, ragged: bool = False) ->
                 place,
                 f"more cells than the header's {width}; put quotes round a text with the separator in it",
             )
-        elif not ragged and len(cells) <= places["text"]:
+        elif not ragged and len(cells) <= places.get("text", -1):
             yield place, f"fewer cells than the header's {width}, and so no text"
         else:
             yield place, {field: cells[n] if n < len(cells) else "" for field, n in places.items()}

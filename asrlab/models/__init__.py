@@ -6,6 +6,7 @@ from asrlab.models.config import ModelConfig
 from asrlab.models.evaluation import Evaluation, evaluate
 from asrlab.models.formats import FORMATS, as_format
 from asrlab.models.heads import DecoderConfig, HmmConfig, TransducerConfig
+from asrlab.models.labelling import pseudo_label
 from asrlab.models.live import LiveTranscriber
 from asrlab.models.live_batch import LiveBatch
 from asrlab.models.lm_files import SHIPPED_LMS, LanguageModel, load_lm, save_lm
@@ -45,6 +46,7 @@ __all__ = [
     "evaluate",
     "load",
     "load_lm",
+    "pseudo_label",
     "save",
     "save_lm",
     "score_boundaries",

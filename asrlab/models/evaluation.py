@@ -107,6 +107,8 @@ class Evaluation:
     def __repr__(self) -> str:
         size = f"{len(self.utterances):,} utterances, {self.seconds / 60:.1f} minutes"
         leak = f"; the model was trained on {len(self.trained_on):,} of them" if self.trained_on else ""
+        guessed = sum(bool(one.labelled_by) for one in self.utterances)
+        leak += f"; {guessed:,} of the references are model-labelled" if guessed else ""
         return f"WER {self.wer:.2%}, CER {self.cer:.2%} on {size}{leak}"
 
 
