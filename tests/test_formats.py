@@ -15,7 +15,7 @@ from asrlab import Context, Search
 from asrlab.blocks import EncoderConfig
 from asrlab.corpora import Characters
 from asrlab.models import DecoderConfig, Recogniser, TransducerConfig, load, save
-from asrlab.presets import HmmRecipe, LmRecipe, Recipe, preset
+from asrlab.presets import HmmRecipe, LmRecipe, Recipe, Strategy, preset
 from asrlab.settings import describe
 from asrlab.studies.results import SHIPPED, read_results
 from asrlab.training import Augmentation, Batching
@@ -36,6 +36,7 @@ PINNED = json.loads((Path(__file__).parent / "defaults.json").read_text())
         Recipe,
         HmmRecipe,
         LmRecipe,
+        Strategy,
     ],
 )
 def test_defaults_stay(kind):

@@ -3,11 +3,12 @@
 from asrlab.presets.catalogue import PRESETS, preset
 from asrlab.presets.conformer_paper import CONFORMER_SIZES, conformer_tables, count_parameters, matched
 from asrlab.presets.language import read_sentences, train_lm
+from asrlab.presets.noisy_student import noisy_student
 from asrlab.presets.run import fine_tune, train
 from asrlab.presets.streaming_designs import post_norm
 from asrlab.presets.together import Run, train_together
 from asrlab.presets.transfer import fine_tuning
-from asrlab.presets.values import HmmRecipe, LmRecipe, Preset, Recipe
+from asrlab.presets.values import HmmRecipe, LmRecipe, Preset, Recipe, Strategy
 from asrlab.presets.word_times import force_aligned
 
 __all__ = [
@@ -18,12 +19,14 @@ __all__ = [
     "Preset",
     "Recipe",
     "Run",
+    "Strategy",
     "conformer_tables",
     "count_parameters",
     "fine_tune",
     "fine_tuning",
     "force_aligned",
     "matched",
+    "noisy_student",
     "post_norm",
     "preset",
     "read_sentences",

@@ -9,7 +9,7 @@ from torch import nn
 
 from asrlab.models import Recogniser
 from asrlab.presets.folder import STATE_FILE
-from asrlab.presets.objectives import layer_weights, objective_for
+from asrlab.presets.objectives import layer_weights
 from asrlab.presets.values import Recipe
 from asrlab.training import (
     Batch,
@@ -38,26 +38,38 @@ class Phase(NamedTuple):
 
 
 def phases(model: Recogniser, recipe: Recipe, objective: Objective) -> list[Phase]:
+    learning = [term for _, term in objective.terms.values() if isinstance(term, nn.Module)]
+    graphs = not (
+        recipe.crf or recipe.strategy.risk or recipe.strategy.self_training
+    )  # they work on the host
     if not recipe.second_pass or model.decoder is None:
-        return [Phase(model, objective, recipe.steps, recipe.rate, graphs=not recipe.crf)]
+        return [
+            Phase(
+                nn.ModuleList([model, *learning]) if learning else model,
+                objective,
+                recipe.steps,
+                recipe.rate,
+                graphs,
+            )
+        ]
     second = round(recipe.second_pass * recipe.steps)
     third, terms = round(recipe.word_errors * second), dict(objective.terms)
     _, attention = terms.pop("attention")
-    first_pass = nn.ModuleList(part for part in model.children() if part is not model.decoder)
+    first_pass = nn.ModuleList(part for part in (*model.children(), *learning) if part is not model.decoder)
     rescorer = replace(objective, terms={"attention": (1.0, attention)}, frozen=True)
     risk = replace(
         rescorer,
         terms={"attention": (_CROSS_ENTROPY_BESIDE, attention), "word errors": (1.0, word_error_term)},
     )
     return [
-        Phase(first_pass, replace(objective, terms=terms), recipe.steps - second, recipe.rate),
-        Phase(model.decoder, rescorer, second - third, recipe.rate),
+        Phase(first_pass, replace(objective, terms=terms), recipe.steps - second, recipe.rate, graphs),
+        Phase(model.decoder, rescorer, second - third, recipe.rate, graphs),
         Phase(model.decoder, risk, third, _GENTLY * recipe.rate, graphs=False),
     ]
 
 
 def fit_phases(
-    model: Recogniser,
+    objective: Objective,
     recipe: Recipe,
     batches: Batches,
     seed: int,
@@ -65,7 +77,7 @@ def fit_phases(
     callbacks: Sequence[Callback],
 ) -> Progress:
     """Each phase resumes from a file of its own. To the callbacks they are all one run."""
-    before = Progress(0, recipe.steps)
+    model, before = objective.model, Progress(0, recipe.steps)
 
     def overall(own: Progress) -> Progress:
         history = (*before.history, *(row | {"step": before.step + row["step"]} for row in own.history))
@@ -85,7 +97,7 @@ def fit_phases(
         for callback in callbacks:
             callback(progress)
 
-    for number, phase in enumerate(phases(model, recipe, objective_for(model, recipe, batches.examples))):
+    for number, phase in enumerate(phases(model, recipe, objective)):
         if not phase.steps:
             continue
         own = set(phase.trains.parameters()) if recipe.optimiser == "muon" else set()

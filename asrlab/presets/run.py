@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Sequence
 from contextlib import nullcontext
+from copy import deepcopy
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -11,19 +12,20 @@ from typing import Any
 import torch
 
 from asrlab.audio import HOP
-from asrlab.corpora import Characters, Corpus, Source, Subwords, load_corpus, normalise
+from asrlab.corpora import Corpus, Source, Utterance
 from asrlab.devices import choose_device, device_name
 from asrlab.models import ModelConfig, Recogniser, load, save, tune
 from asrlab.models.timing import measure_lag
 from asrlab.presets import catalogue
 from asrlab.presets.folder import HMM_STATE_FILE, check_settings, claim
-from asrlab.presets.hmm_training import HmmTrainer, find_lexicon
+from asrlab.presets.hmm_training import HmmTrainer
 from asrlab.presets.language import train_lm
+from asrlab.presets.material import gather
+from asrlab.presets.objectives import objective_for
 from asrlab.presets.phases import fit_phases
 from asrlab.presets.transfer import fine_tuning, hash_weights, inherit
 from asrlab.presets.values import Preset
 from asrlab.training import Batches, Callback, Examples, Progress, ProgressBar
-from asrlab.training.examples import fingerprint
 from asrlab.training.features import remove_features
 from asrlab.training.processes import join_processes, process_count, rank, wait_for_all
 
@@ -39,39 +41,46 @@ def train(
     callbacks: Sequence[Callback] | None = None,
     features: str | os.PathLike[str] | None = None,
     start: Recogniser | None = None,
+    parts: Sequence[str] | None = None,
+    teacher: Recogniser | None = None,
+    unlabelled: "Source | Sequence[Utterance] | None" = None,
 ) -> Recogniser:
     """Train a preset on the training part of one corpus or several; one named twice is seen twice as often.
 
     With `out`, the model is saved there as it trains, and the same call resumes a stopped run.
     The default callback is a progress bar. Under torchrun, the processes share every batch.
     `features` is a folder that keeps the corpus's features for other runs; by default they are kept in
-    `out`, until the run ends. `start` is a model of the preset's shape, whose weights it begins from.
+    `out`, until the run ends. `start` is a model of the preset's shape, whose weights it begins from, or
+    only those of its `parts`. `teacher` and `unlabelled` are for the recipe's `Strategy`.
     """
     preset = catalogue.preset(preset) if isinstance(preset, str) else preset
     preset = preset if steps is None else preset.with_recipe(steps=steps)
     if not 0 <= seed < 2**32:
         raise ValueError(f"the seed must be between 0 and 2³² − 1, not {seed}")
     device, folder = join_processes(choose_device(device)), None if out is None else Path(out).expanduser()
-    sources = corpus if isinstance(corpus, list | tuple) else [corpus]
-    corpora = [load_corpus(source) for source in sources]
-    utterances = [replace(one, text=normalise(one.text)) for each in corpora for one in each.for_training]
-    texts, recipe = [one.text for one in utterances], preset.recipe
-    lexicon = find_lexicon(preset.hmm, corpora, texts) if preset.hmm else None
-    letters = [*texts, " ", *lexicon.words] if lexicon else texts
-    tokens = (
-        Subwords.from_texts(texts, preset.subwords) if preset.subwords else Characters.from_texts(letters)
+    material, recipe = gather(preset, corpus, unlabelled, teacher), preset.recipe
+    corpora, utterances, tokens, lexicon = (
+        material.corpora,
+        material.utterances,
+        material.tokens,
+        material.lexicon,
     )
     if lexicon and (start or process_count() > 1):
         raise ValueError("an HMM system trains from a flat start, in one process")
-    callbacks = [ProgressBar()] if callbacks is None else callbacks
+    if parts is not None and (start is None or isinstance(parts, str)):
+        raise ValueError("parts is a list of what to take from the model to `start` from")
+    texts, callbacks = [one.text for one in utterances], [ProgressBar()] if callbacks is None else callbacks
     written = folder if rank() == 0 else None
     store = Path(features).expanduser() if features else folder and folder / "features"
 
     with nullcontext() if written is None else claim(written):
-        heard = fingerprint(utterances)
+        heard = material.fingerprint(preset)
         if written is not None:
             settings: dict[str, Any] = preset.training_settings() | {"seed": seed, "data": heard}
-            settings |= {"start": hash_weights(start)} if start else {}
+            settings |= {
+                name: hash_weights(one) for name, one in [("start", start), ("teacher", teacher)] if one
+            }
+            settings |= {"parts": list(parts)} if parts is not None else {}
             settings |= {"lexicon": lexicon.fingerprint} if lexicon else {}
             if not recipe.second_pass:  # a run may be extended, unless that would move its phases
                 settings["recipe"].pop("steps", None)
@@ -81,11 +90,10 @@ def train(
             from asrlab.presets.word_times import force_aligned  # which trains an HMM, by this function
 
             utterances = list(force_aligned(Corpus(corpora[0].name, tuple(utterances))).train)
-        examples = Examples(
-            utterances, tokens, preset.encoder.features == "nemo", recipe.noises, store, timed
-        )
+        nemo = preset.encoder.features == "nemo"
+        examples = Examples(utterances, tokens, nemo, recipe.noises, store, timed, material.unlabelled)
         data = {"corpora": [each.name for each in corpora], "utterances": len(examples.signatures)}
-        data |= {"hours": round(examples.seconds / 3600, 3), "fingerprint": heard}
+        data |= {"hours": round(examples.seconds / 3600, 3), "fingerprint": heard} | material.origins()
         card: dict[str, Any] = {
             "preset": preset.name,
             "trained_on": data,
@@ -101,13 +109,19 @@ def train(
         else:
             model = _new_model(preset.model_config(tokens), preset, examples, seed)
         if start is not None:
-            inherit(model, start)
+            inherit(model, start, parts)
             card["started_from"] = {name: start.card.get(name) for name in ("preset", "trained_on")}
+        if teacher is not None:
+            card["taught_by"] = {name: teacher.card.get(name) for name in ("preset", "trained_on")}
+            teacher = deepcopy(teacher).to(device).eval()
         keeper = _Keeper(model.to(device), card, written)
         if preset.encoder.block:  # Gaussians have no network under them
             keeper.seconds_before = progress.seconds if lexicon else 0
-            batches = Batches(examples, recipe.batching, seed, device)
-            progress = fit_phases(model, recipe, batches, seed, folder, [keeper, *callbacks])
+            batches, objective = (
+                Batches(examples, recipe.batching, seed, device),
+                objective_for(model, recipe, examples, teacher),
+            )
+            progress = fit_phases(objective, recipe, batches, seed, folder, [keeper, *callbacks])
         if preset.lm:
             lm = train_lm(texts, preset.lm, tokens=tokens, seed=seed, device=device, callbacks=[])
             search, dev = preset.search.with_lm(lm), [one for each in corpora for one in each.dev]

@@ -123,7 +123,7 @@ SCAMA = (  # Zhang 2020
         LIGHT_CONVOLVING,
         JOINT_LIGHT,
         DecoderConfig(attention="counted", chunk=8),
-        search=Search("joint", 10, margin=6),
+        search=Search("joint", 10, margin=6, ctc=0.3),
     ).under(Context(8, 32)),
     Preset(
         "scama",

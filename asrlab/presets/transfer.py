@@ -1,6 +1,7 @@
 """Going on from a trained model, perhaps in another alphabet."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -53,12 +54,20 @@ def fine_tuning(model: Recogniser) -> Preset:
 
 
 @torch.no_grad()
-def inherit(model: Recogniser, start: Recogniser) -> None:
-    """Copy `start` into `model`. Where there is a row for each token, a new token keeps its random one."""
+def inherit(model: Recogniser, start: Recogniser, parts: Sequence[str] | None = None) -> None:
+    """Copy `start` into `model`, or only these `parts`, such as "encoder" or "transducer.predictor".
+
+    Where there is a row for each token, a new token keeps its random one.
+    """
+    for part in parts or ():
+        if not any(name.startswith(f"{part}.") for name in model.state_dict()):
+            raise ValueError(f"this preset has no part {part!r} to take from the model to start from")
     old, symbols = start.state_dict(), {symbol: n for n, symbol in enumerate(start.config.symbols, start=1)}
     shared = [(0, 0), *((n, symbols[s]) for n, s in enumerate(model.config.symbols, start=1) if s in symbols)]
     here, there = map(list, zip(*shared, strict=True))
     for name, weight in model.state_dict().items():
+        if parts is not None and not name.startswith(tuple(f"{part}." for part in parts)):
+            continue
         # The alphabets may be the same size, so a shape does not tell.
         by_token = name.startswith(("head.", "decoder.output.", "transducer.output.")) or name.endswith(
             ("embedding.weight", "embedding.0.weight")

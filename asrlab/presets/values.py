@@ -12,6 +12,36 @@ from asrlab.training import Augmentation, Batching
 
 
 @dataclass(frozen=True)
+class Strategy:
+    """What is added to plain supervised training. Any of these combine; each is off at 0.
+
+    Attributes:
+        semantic_mask: the share of words whose frames are hidden. It needs word times.
+        centre, speaker_variance: the weights of those two losses. They need speakers.
+        distillation: the weight of matching the distributions of the `teacher` that `train` is given.
+        risk: the weight of the errors expected of the model's own `listed` best transcripts.
+        self_training: label the `unlabelled` speech that `train` is given, afresh in each batch.
+        guessed: the weight of those labels, and of all model-labelled ones, beside given ones.
+    """
+
+    semantic_mask: float = 0.0
+    centre: float = 0.0
+    speaker_variance: float = 0.0
+    distillation: float = 0.0
+    risk: float = 0.0
+    listed: int = 2
+    self_training: bool = False
+    guessed: float = 1.0
+
+    def __post_init__(self) -> None:
+        check_fields(self)
+        if not 0 <= min(vars(self).values()) <= max(vars(self).values()) <= 1000:
+            raise ValueError(f"a strategy's values run from 0 to 1,000, not as in {self}")
+        if self.semantic_mask > 1 or not 2 <= self.listed <= 32:
+            raise ValueError("semantic_mask is a share of at most 1, and listed runs from 2 to 32")
+
+
+@dataclass(frozen=True)
 class Recipe:
     """How to train.
 
@@ -49,6 +79,7 @@ class Recipe:
     constraint: float = 0.0
     second_pass: float = 0.0
     word_errors: float = 0.0
+    strategy: Strategy = field(default_factory=Strategy)
 
     def __post_init__(self) -> None:
         check_fields(self)
@@ -147,7 +178,8 @@ class Preset:
 
     @property
     def needs_word_times(self) -> bool:
-        return bool(self.encoder.scout or self.recipe.constraint or (self.decoder and self.decoder.timing))
+        timing, recipe = self.decoder and self.decoder.timing, self.recipe
+        return bool(self.encoder.scout or timing or recipe.constraint or recipe.strategy.semantic_mask)
 
     def model_config(self, tokens: Characters | Subwords, hmm: HmmConfig | None = None) -> ModelConfig:
         if (self.recipe.ctc < 1) != bool(self.decoder or self.transducer):
@@ -183,6 +215,9 @@ class Preset:
 
     def with_recipe(self, **changes: Any) -> Self:
         return replace(self, recipe=replace(self.recipe, **changes))
+
+    def with_strategy(self, **changes: Any) -> Self:
+        return self.with_recipe(strategy=replace(self.recipe.strategy, **changes))
 
     def training_settings(self) -> dict[str, Any]:
         """All that decides the trained weights, besides the data and the seed."""

@@ -22,6 +22,9 @@ class Batch:
     target_lengths: Tensor  # [B]
     context: Window
     words: Tensor | None = None  # [B, U, 2]: when each label's word starts and ends, in frames; −1 if unknown
+    speakers: Tensor | None = None  # [B]: a number for each; −1 if unknown, or if two were joined
+    origins: Tensor | None = None  # [B]: each transcript's `Origin`
+    clean: Tensor | None = None  # the features before augmentation, where a teacher is to hear them
 
 
 @dataclass(frozen=True)
@@ -102,7 +105,12 @@ class Batches:
                 spans[index, : len(labels[index])] = self.examples.joined_words(pair[pair >= 0])
             words = self._send(spans) / speeds[:, None, None]
         counts = self._send(list(map(len, labels)))
-        return Batch(stretched, self._send(lengths), self._send(targets), counts, context, words)
+        both = np.where(rows < 0, rows[:, :1], rows)
+        voices, origins = self.examples.speakers[both], self._send(self.examples.origins[both].max(1))
+        speakers = self._send(np.where(voices[:, 0] == voices[:, 1], voices[:, 0], -1))
+        return Batch(
+            stretched, self._send(lengths), self._send(targets), counts, context, words, speakers, origins
+        )
 
     def _send(self, values: np.ndarray | Sequence[int]) -> Tensor:
         tensor = torch.as_tensor(values)

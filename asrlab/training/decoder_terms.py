@@ -19,7 +19,7 @@ def attention_term(
     constraint: float = 0.0,
 ) -> Tensor:
     """The decoder's cross-entropy, plus `guidance` times `straying` and `constraint` times `overrun`."""
-    config, decoded = encoded.model.config.decoder, _teacher_forced(encoded, label_dropout)
+    config, decoded = encoded.model.config.decoder, teacher_forced(encoded, label_dropout)
     assert config is not None
     targets, lengths = encoded.batch.targets, encoded.batch.target_lengths
     labels = slice(targets.shape[1] + 1)
@@ -51,7 +51,8 @@ def count_term(encoded: Encoded) -> Tensor:
     return losses.where(encoded.real[:, :: decoder.counter.chunk], 0).sum(1)
 
 
-def _teacher_forced(encoded: Encoded, label_dropout: float) -> Decoded:
+def teacher_forced(encoded: Encoded, label_dropout: float = 0.0) -> Decoded:
+    """The decoder's reading of the batch's transcripts, under the mask that it trains with."""
     decoder, config, visible = encoded.model.decoder, encoded.model.config.decoder, encoded.real[:, None]
     assert decoder is not None and config is not None
     if config.triggered or config.attention == "counted":

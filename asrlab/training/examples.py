@@ -5,17 +5,26 @@ import shutil
 import tempfile
 import weakref
 from collections.abc import Iterable, Sequence
+from enum import IntEnum
 from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import torch
 
-from asrlab.corpora import Characters, Subwords, Utterance, timed_words
+from asrlab.corpora import Characters, Subwords, Utterance, load_unlabelled, timed_words
 from asrlab.corpora.sounds import by_recording, hash_clips
 from asrlab.training.features import Features
 
 _SILENCES = 0.02  # added for each utterance
+
+
+class Origin(IntEnum):
+    """Where a transcript comes from. Joined examples take the later of theirs."""
+
+    GIVEN = 0
+    MODEL = 1
+    MISSING = 2
 
 
 class Examples:
@@ -25,6 +34,7 @@ class Examples:
         frames: [N], each example's length in 10 ms frames.
         labels: each example's token indices.
         words: if `timed`, [U, 2] for each: the start and end of each label's word, in 10 ms frames.
+        speakers, origins: [N], each one's speaker as a number or −1, and its transcript's `Origin`.
         space: the labels that part two sentences, if any do.
         mean, deviation: [80], over the frames of speech.
         seconds: of speech, counting a repeated utterance once.
@@ -39,13 +49,16 @@ class Examples:
         noises: float = 0.0,
         folder: Path | None = None,
         timed: bool = False,
+        unlabelled: Sequence[Utterance] = (),
     ) -> None:
         """`nemo` chooses the kind of features, as in `LogMel`. `noises` are added for each utterance.
 
-        The features are kept in `folder`, or else in a temporary one.
+        The features are kept in `folder`, or else in a temporary one. No text of the `unlabelled` is read.
         """
         if not utterances:
             raise ValueError("there are no utterances to train on")
+        origins = [Origin.MODEL if one.labelled_by else Origin.GIVEN for one in utterances]
+        utterances = [*utterances, *load_unlabelled(unlabelled)] if unlabelled else utterances
         if folder is None:
             folder = Path(tempfile.mkdtemp(prefix="asrlab-"))
             weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
@@ -57,6 +70,13 @@ class Examples:
 
         self.frames, self.signatures = features.frames[self._places], features.signatures
         self.labels = [tokens.encode(one.text) for one in utterances] + [[] for _ in range(sum(wordless))]
+        self.origins = np.array(
+            [*origins, *[Origin.MISSING] * len(unlabelled), *[Origin.GIVEN] * sum(wordless)]
+        )
+        numbers = {"": -1} | {
+            name: n for n, name in enumerate(sorted({one.speaker for one in utterances} - {""}))
+        }
+        self.speakers = np.array([*(numbers[one.speaker] for one in utterances), *[-1] * sum(wordless)])
         self.space = tokens.encode(" ") if " " in tokens.symbols else []
         self.words: list[np.ndarray] | None = None
         if timed:

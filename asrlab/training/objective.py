@@ -44,6 +44,11 @@ def twice(batch: Batch) -> Batch:
     return replace(batch, context=batch.context, **tensors)
 
 
+def keep_clean(batch: Batch) -> Batch:
+    """A transform before augmentation, so that a teacher hears what is hidden from the student."""
+    return replace(batch, clean=batch.features)
+
+
 @dataclass(frozen=True)
 class Objective:
     """Gives `fit` each named term [B] in nats per frame, so batches of long and short audio weigh alike."""

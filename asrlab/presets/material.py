@@ -1,0 +1,126 @@
+"""What a run learns from, gathered and checked before any training starts."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from asrlab.corpora import (
+    Characters,
+    Corpus,
+    Source,
+    Subwords,
+    Utterance,
+    load_corpus,
+    load_unlabelled,
+    normalise,
+)
+from asrlab.graphs import Lexicon
+from asrlab.models import Recogniser
+from asrlab.presets.hmm_training import find_lexicon
+from asrlab.presets.values import Preset, Strategy
+from asrlab.training.examples import fingerprint
+
+
+class Material(NamedTuple):
+    corpora: list[Corpus]
+    utterances: list[Utterance]  # their training parts, normalised
+    unlabelled: tuple[Utterance, ...]
+    tokens: Characters | Subwords
+    lexicon: Lexicon | None
+
+    def fingerprint(self, preset: Preset) -> str:
+        """Of the audio and texts, and of whatever else of the utterances this preset learns from."""
+        strategy, known = preset.recipe.strategy, self.utterances
+        more = [
+            [one.words for one in known] if preset.needs_word_times else [],
+            [one.speaker for one in (*known, *self.unlabelled)]
+            if strategy.centre or strategy.speaker_variance
+            else [],
+            [bool(one.labelled_by) for one in known] if strategy.guessed != 1 else [],
+            fingerprint(self.unlabelled) if self.unlabelled else "",
+        ]
+        plain = fingerprint(known)
+        return hashlib.sha256(repr([plain, more]).encode()).hexdigest()[:16] if any(more) else plain
+
+    def origins(self) -> dict[str, Any]:
+        """For a model's card: how many utterances each model labelled, and how many had no text."""
+        labellers = Counter(one.labelled_by for one in self.utterances if one.labelled_by)
+        return {
+            name: count
+            for name, count in [("labelled_by", dict(labellers)), ("unlabelled", len(self.unlabelled))]
+            if count
+        }
+
+
+def gather(
+    preset: Preset,
+    corpus: "Source | Sequence[Source]",
+    unlabelled: "Source | Sequence[Utterance] | None",
+    teacher: Recogniser | None,
+) -> Material:
+    corpora = [load_corpus(source) for source in (corpus if isinstance(corpus, list | tuple) else [corpus])]
+    utterances = [replace(one, text=normalise(one.text)) for each in corpora for one in each.for_training]
+    texts = [one.text for one in utterances]
+    lexicon = find_lexicon(preset.hmm, corpora, texts) if preset.hmm else None
+    letters = [*texts, " ", *lexicon.words] if lexicon else texts
+    tokens = (
+        Subwords.from_texts(texts, preset.subwords) if preset.subwords else Characters.from_texts(letters)
+    )
+    material = Material(
+        corpora, utterances, () if unlabelled is None else load_unlabelled(unlabelled), tokens, lexicon
+    )
+    _check_strategy(preset, material, teacher)
+    return material if teacher is None else material._replace(tokens=_teachers_tokens(preset, texts, teacher))
+
+
+def _check_strategy(preset: Preset, material: Material, teacher: Recogniser | None) -> None:
+    strategy, recipe = preset.recipe.strategy, preset.recipe
+    speakers = {one.speaker for one in (*material.utterances, *material.unlabelled)} - {""}
+    faults = {
+        "an HMM system takes no strategy": preset.hmm and strategy != Strategy(),
+        "the centre and speaker variance losses need two speakers or more, named in the corpus": (
+            (strategy.centre or strategy.speaker_variance) and len(speakers) < 2
+        ),
+        "distillation needs a teacher, and a teacher needs a distillation weight above 0": (
+            bool(strategy.distillation) != (teacher is not None)
+        ),
+        "self-training needs unlabelled speech, and unlabelled speech needs self_training": (
+            strategy.self_training != bool(material.unlabelled)
+        ),
+        "risk and self-training need a transducer or a CTC head": (
+            (strategy.risk or strategy.self_training) and not (preset.transducer or recipe.ctc)
+        ),
+        "self-training does not apply to a parallel decoder, whose length is fixed": (
+            strategy.self_training and preset.decoder and preset.decoder.kind == "parallel"
+        ),
+    }
+    if found := [message for message, applies in faults.items() if applies]:
+        raise ValueError(found[0])
+
+
+def _teachers_tokens(preset: Preset, texts: list[str], teacher: Recogniser) -> Characters | Subwords:
+    """The student writes what the teacher does, so that their distributions can be compared."""
+    config, student = teacher.config, Recogniser.empty(preset.model_config(teacher.tokens))
+    head = "transducer" if student.transducer else "decoder" if student.decoder else "head"
+    if getattr(teacher, head) is None:
+        raise ValueError(
+            f"the teacher has no {head.replace('head', 'CTC head')}, which is what the student learns"
+        )
+    if bool(config.merges) != bool(preset.subwords):
+        raise ValueError("teacher and student need the same tokens, but only one of them has subwords")
+    if unknown := {letter for text in texts for letter in text} - {" "} - set(config.symbols):
+        raise ValueError(f"teacher and student need the same tokens, but the teacher has no {min(unknown)!r}")
+    if config.encoder.features != preset.encoder.features:
+        raise ValueError("teacher and student need the same kind of features")
+    grids = [
+        (
+            [each.encoder.length(samples) for samples in range(16_000, 18_000, 160)],
+            each.transducer and each.transducer.config.block,
+        )
+        for each in (teacher, student)
+    ]
+    if head != "decoder" and (grids[0][0] != grids[1][0] or (student.transducer and grids[0] != grids[1])):
+        raise ValueError("teacher and student need the same frame rate")
+    return teacher.tokens
