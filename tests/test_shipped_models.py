@@ -109,7 +109,7 @@ def test_a_long_recording_is_transcribed_and_aligned_to_its_end(name, starter):
 
 @pytest.mark.parametrize(
     ("name", "parts"),
-    [("chunk-sae", {"ctc": 0.5, "attention": 0.5}), ("conformer-transducer", {"transducer": 1})],
+    [("chunk-sae", {"ctc": 0.5, "attention": 0.5, "lm": 0.15}), ("conformer-transducer", {"transducer": 1})],
 )
 def test_an_n_best_list_gives_each_scorers_part(name, parts, starter):
     model, clip = load(name), starter.dev[0].audio
@@ -117,7 +117,7 @@ def test_an_n_best_list_gives_each_scorers_part(name, parts, starter):
     assert len({heard.text for heard in found}) == len(found) > 2
     assert [heard.score for heard in found] == sorted((heard.score for heard in found), reverse=True)
     for heard in found:
-        assert heard.score == pytest.approx(
+        assert heard.score - model.config.search.bonus * len(heard.tokens) == pytest.approx(
             sum(weight * heard.scores[part] for part, weight in parts.items()), abs=1e-3
         )
         assert "".join(token.text for token in heard.tokens).split() == heard.text.split()

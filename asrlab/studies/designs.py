@@ -36,7 +36,7 @@ def matched(system: Preset, size: str, steps: int = QUICK.steps) -> Preset:
         return sum(weight.numel() for weight in model.parameters()) - parameters
 
     widths = range(8, 256 if size == "classroom" else 4096, 8)
-    above = bisect(widths, 0, key=excess)
+    above = bisect(widths, 0.0, key=excess)
     return at(min(widths[max(0, above - 1) : above + 1], key=lambda width: abs(excess(width))))
 
 
