@@ -26,18 +26,20 @@ def ablate(
     steps: int | None = None,
     executor: Executor | int | None = None,
     device: str | None = None,
+    **extras: Any,
 ) -> Results | list[Results]:
     """Train and score each variant under each seed, and write the tables and figures in `out`.
 
     The same call resumes, and studies that share a folder share their runs. A run that fails is recorded,
     and tried again by the next call. `executor` is any `concurrent.futures.Executor` whose workers see
     `out` and the corpus, or a number of processes; by default there is one for each core.
+    `extras` are `unlabelled` speech, more `text`, and a corpus to `transfer_from`, for studies that use them.
     """
     single = isinstance(study, str | Study)
     asked: Any = [study] if single else study
     chosen = [studies.study(one) if isinstance(one, str) else one for one in asked]
     chosen = chosen if steps is None else [one.with_steps(steps) for one in chosen]
-    found = studies.run_studies(chosen, corpus, out, seeds, executor, device)
+    found = studies.run_studies(chosen, corpus, out, seeds, executor, device, **extras)
     for results in found:
         Output(Path(out).expanduser(), [results.name]).write(figure_files(results))
     return found[0] if single else found

@@ -93,6 +93,9 @@ def _parser() -> argparse.ArgumentParser:
     ablate = command(commands.ablate)
     ablate.add_argument("studies", nargs="+", metavar="STUDY", help="several share their baselines")
     ablate.add_argument("--corpus", action="append", required=True, help=_CORPUS)
+    for name, what in [("unlabelled", "recordings with no transcripts"), ("text", "a file of sentences")]:
+        ablate.add_argument(f"--{name}", action="append", default=[], help=f"{what}; may repeat")
+    ablate.add_argument("--transfer-from", metavar="CORPUS", help="as in another language")
     ablate.add_argument("--seeds", type=int, default=3, metavar="N", help="for each variant (default: 3)")
     ablate.add_argument("--workers", type=int, metavar="N", help="runs at once (default: one for each core)")
     for training in (train, ablate):

@@ -1,10 +1,9 @@
 """LASO against autoregressive beam search, and parallel rescoring against an LSTM's, one utterance at a time.
 
-    python benchmarks/presets.py FOLDER laso incremental
+    asrlab ablate decoders --corpus an4 --seeds 1 --out FOLDER
     python benchmarks/decoders.py FOLDER
 
-`incremental` has LASO's encoder under a plain decoder, and is decoded offline here. The LSTM rescorer has
-the Transformer's width, depth and own encoder, and random weights, since its time does not depend on them.
+The times are one thread's processor time, for an utterance of AN4's test part.
 """
 
 import sys
@@ -18,21 +17,21 @@ import torch
 
 import asrlab
 from asrlab import Search
-from asrlab.devices import device_name
 from asrlab.models import Recogniser
-from asrlab.models.decoders import make_decoder, scorer_for
+from asrlab.models.decoders import scorer_for
 from asrlab.models.offline import encode_all, search_all
 from asrlab.stages import Frames
+from asrlab.studies import read_results
 
 
 def milliseconds(run: Callable[[Any], object], items: Sequence[Any]) -> float:
     """For each item, in the best of three passes."""
     times = []
     for _ in range(3):
-        began = time.perf_counter()
+        began = time.thread_time()
         for item in items:
             run(item)
-        times.append(time.perf_counter() - began)
+        times.append(time.thread_time() - began)
     return 1000 * min(times) / len(items)
 
 
@@ -43,40 +42,34 @@ def decoding(model: Recogniser, waves: list[torch.Tensor]) -> tuple[float, float
     return search, milliseconds(model.transcribe, waves)
 
 
-def rescoring(model: Recogniser, kind: Any, waves: list[torch.Tensor]) -> float:
-    assert model.config.decoder is not None
-    decoder = make_decoder(
-        replace(model.config.decoder, kind=kind), model.config.encoder, len(model.tokens)
-    ).eval()
-    clips = encode_all(model, waves, model.config.window(None))
-    lists = [search_all(model, [clip], Search("transducer", 4, margin=30))[0] for clip in clips]
+def rescoring(model: Recogniser, waves: list[torch.Tensor]) -> float:
+    """Of the first pass's best four, with the decoder's own encoder layer."""
+    clips = encode_all(model, [model.with_tail(wave) for wave in waves], model.config.window(None))
+    lists = search_all(model, clips, Search("transducer", 4, margin=30))
 
     def rescore(index: int) -> None:
-        scorer = scorer_for(decoder)
+        scorer = scorer_for(model.decoder)
         scorer.hear(Frames.of_one(clips[index]))
-        scorer.totals(lists[index])
+        scorer.totals([one._replace(row=0) for one in lists[index]])
 
     return milliseconds(rescore, range(len(clips)))
 
 
 if __name__ == "__main__":
-    folder, beam_search = Path(sys.argv[1]), Search("attention", 10, length_penalty=1.0)
-    laso, two_pass = asrlab.load(folder / "laso-0", "cpu"), asrlab.load("two-pass", "cpu")
-    peers = {
-        "the same encoder": asrlab.load(folder / "incremental-0", "cpu").with_search(beam_search),
-        "speech-transformer": asrlab.load("speech-transformer", "cpu"),
-    }
-    print(device_name(torch.device("cpu")))
+    torch.set_num_threads(1)
+    folder = Path(sys.argv[1])
+    runs = read_results(folder / "decoders.csv").runs
+    laso, usual, parallel, recurrent = (
+        asrlab.load(folder / "runs" / runs[name][0]["run"], "cpu")
+        for name in ("LASO", "autoregressive", "Transformer rescorer", "LSTM rescorer")
+    )
+    waves = [one.load() for one in asrlab.load_corpus("an4").test[::2]]
     with torch.inference_mode():
-        for name in ("starter", "an4"):
-            waves = [one.load() for one in asrlab.load_corpus(name).test[::2]]
-            ours = decoding(laso, waves)
-            print(f"{name}: LASO searches in {ours[0]:.1f} ms and transcribes in {ours[1]:.1f}")
-            for peer, model in peers.items():
-                figures = (
-                    f"{slow:.1f} ms ({slow / fast:.1f}x)"
-                    for slow, fast in zip(decoding(model, waves), ours, strict=True)
-                )
-                print(f"  beam search, {peer}:", *figures)
-            parallel, recurrent = (rescoring(two_pass, kind, waves) for kind in ("transformer", "lstm"))
-            print(f"  rescoring: {parallel:.1f} ms; by an LSTM {recurrent:.1f} ({recurrent / parallel:.1f}x)")
+        ours = decoding(laso, waves)
+        print(f"LASO searches in {ours[0]:.1f} ms and transcribes in {ours[1]:.1f}")
+        for beam in (4, 10):
+            theirs = decoding(usual.with_search(replace(usual.config.search, beam=beam)), waves)
+            pairs = zip(theirs, ours, strict=True)
+            print(f"a beam of {beam}:", *(f"{slow:.1f} ms ({slow / fast:.1f}x)" for slow, fast in pairs))
+        fast, slow = rescoring(parallel, waves), rescoring(recurrent, waves)
+        print(f"rescoring: {fast:.1f} ms; by an LSTM {slow:.1f} ({slow / fast:.1f}x)")

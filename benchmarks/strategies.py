@@ -2,9 +2,14 @@
 
     python benchmarks/strategies.py
 
-Each goes on from the shipped `conformer-transducer`, and from `was`, so that searches meet real posteriors.
+Each goes on from a shipped model, so that searches meet real posteriors. The times are one thread's
+processor time, for the quicker of two runs of 20 steps.
 """
 
+import time
+from itertools import pairwise
+
+import torch
 
 import asrlab
 from asrlab.presets import preset
@@ -14,16 +19,18 @@ STRATEGIES = {
     "semantic mask": {"semantic_mask": 0.15},
     "centre": {"centre": 0.1},
     "speaker variance": {"speaker_variance": 0.1},
+    "speech coding": {"speech_coding": 0.2},
     "distillation": {"distillation": 1},
     "risk": {"risk": 1},
     "self-training": {"self_training": True},
 }
 
 if __name__ == "__main__":
-    speech = asrlab.load_corpus("starter").train[::2]
+    torch.set_num_threads(1)
+    speech = asrlab.load_corpus("starter").train[::4]
     for name in ("conformer-transducer", "was"):
-        start, times = asrlab.load(name), {}
-        base = preset(name).with_recipe(steps=80, rate=1e-4)
+        start, times = asrlab.load(name, "cpu"), {}
+        base = preset(name).with_recipe(steps=40, rate=1e-4)
         for kind, changes in STRATEGIES.items():
             # Self-training hears the same speech, with a fifth of it labelled.
             labelled = speech[::5] if kind == "self-training" else speech
@@ -31,12 +38,16 @@ if __name__ == "__main__":
                 "distillation": {"teacher": start},
                 "self-training": {"unlabelled": [one for one in speech if one not in labelled]},
             }.get(kind, {})
-            reports: list = []
-            corpus = asrlab.corpora.Corpus("timed", labelled)
+            clock: list[float] = []
             asrlab.train(
-                base.with_strategy(**changes), corpus, start=start, callbacks=[reports.append], **needs
+                base.with_strategy(**changes),
+                asrlab.corpora.Corpus("timed", labelled),
+                start=start,
+                device="cpu",
+                callbacks=[lambda _, clock=clock: clock.append(time.thread_time())],
+                **needs,
             )
-            times[kind] = (reports[-1].seconds - reports[1].seconds) / (reports[-1].step - reports[1].step)
+            times[kind] = min(after - before for before, after in pairwise(clock)) / 20
             print(
                 f"{name}, {kind}: {1000 * times[kind]:.0f} ms, {times[kind] / times['plain']:.2f}x",
                 flush=True,

@@ -101,7 +101,7 @@ if __name__ == "__main__":
         for view, (cell, control, what) in zip(views, MOVES, strict=True):
             view.scroll_into_view_if_needed()
             report(f"{cell}, {what}", view.evaluate(MOVE, control))
-        for index, what in [(2, "hover"), (2, "playhead"), (3, "playhead"), (10, "hover")]:
+        for index, what in [(2, "hover"), (2, "playhead"), (3, "playhead"), (-1, "hover")]:
             views[index].scroll_into_view_if_needed()
             report(f"{MOVES[index][0]}, {what}", views[index].evaluate(IN_PAGE, what))
         peer = page.locator(".jp-Cell", has_text="def peer")

@@ -1,4 +1,4 @@
-"""Copy finished studies from an `asrlab ablate` folder into data/results, and redraw docs/results.md.
+"""Copy finished studies from an `asrlab ablate` folder into data/results, and redraw their pictures.
 
     python scripts/ship_results.py [FOLDER...]
 
@@ -15,6 +15,7 @@ import pandas as pd
 from asrlab.ablation import figure_files
 from asrlab.studies import STUDIES, Results, read_results
 from asrlab.studies.results import SHIPPED, key, read_every_corpus
+from asrlab.views import plot_trade_offs
 
 PAGE = Path(__file__).parents[1] / "docs/results.md"
 
@@ -39,12 +40,15 @@ def section(name: str) -> str:
             table.drop_duplicates("run"),
             f"--seeds {table.seed.nunique()} --steps {table.steps.max()}",
         )
+        options += "".join(f" --transfer-from {name}" for name in set(table.transfer_from) - {""})
         lines += [
             f"![{name} on {corpus}: ours beside the paper's](results/{name}-{corpus}.png)\n",
             "| Claim | Verdict | Difference, with its 95% limits |\n|---|---|---|",
             *(f"| {' | '.join(row)} |" for row in results.verdicts.itertuples(index=False)),
             f"\n`asrlab ablate {name} --corpus {corpus} {options} --out runs/studies` trains"
-            f" {len(runs)} models. Their times add up to {runs.train_seconds.sum() / 60:.0f} minutes.",
+            f" {len(runs)} models. Their times add up to {runs.train_seconds.sum() / 60:.0f} minutes."
+            + " Earlier runs that have no row are not counted."
+            * bool(table.earlier_steps.any()),
         ]
     return "\n".join(lines)
 
@@ -73,4 +77,5 @@ if __name__ == "__main__":
     for results in (results for name in STUDIES for results in measured(name)):
         picture = PAGE.with_suffix("") / f"{results.name}-{results.table.corpus.iloc[0]}.png"
         picture.write_bytes(figure_files(results)[f"{results.name}.png"])
+    plot_trade_offs("streaming-designs").savefig(PAGE.with_name("streaming-designs.png"), dpi=120)
     PAGE.write_text(page(), encoding="utf-8")

@@ -17,11 +17,13 @@ from asrlab import Context, Search
 from asrlab.corpora import Characters, Corpus
 from asrlab.models import Recogniser, TimedToken, Transcript
 from asrlab.models.decoder import Memory
-from asrlab.presets import noisy_student
+from asrlab.models.voices import Voices
+from asrlab.presets import LmRecipe, fine_tuning, noisy_student
 from asrlab.presets.noisy_student import balanced, filter_scores
 from asrlab.stages import Frames
 from asrlab.training import Batch, Encoded, ctc_term
 from asrlab.training.fit import Step
+from asrlab.training.predictive_coding import SpeechCoding, TextCoding, hide_spans
 from asrlab.training.regularisers import CentreLoss, SemanticMask, speaker_variance_term
 from asrlab.training.teaching import PseudoLabels, distillation_term, weigh_guesses
 from asrlab.training.word_errors import risk_term
@@ -103,7 +105,7 @@ def test_distillation_is_the_divergence_at_every_real_place(name):
 def test_the_risk_and_its_gradient_are_those_of_enumerating_every_path(name):
     """With three frames, two letters and a wide beam, the list holds every possible sentence."""
     config = shrunk(name).model_config(Characters(("a", "b")))
-    model = Recogniser(replace(config, search=replace(config.search, margin=math.inf))).double()
+    model = Recogniser(config).double()
     x, said = torch.randn(1, 3, 16, dtype=torch.float64, requires_grad=True), [1, 2]
     risk = 0
     for path in itertools.product(range(3), repeat=3):
@@ -117,14 +119,14 @@ def test_the_risk_and_its_gradient_are_those_of_enumerating_every_path(name):
             written += [label] * bool(label and (head or not t or label != path[t - 1]))
         risk = risk + chance * Levenshtein.distance(said, written)
     batch = Batch(None, None, torch.tensor([said]), torch.tensor([2]), Context())
-    ours = risk_term(Encoded(model, batch, Frames(x, torch.tensor([3]))), listed=32)
+    ours = risk_term(Encoded(model, batch, Frames(x, torch.tensor([3]))), Search("prefix", 32, math.inf))
     assert_close(*(torch.autograd.grad(each, x) for each in (ours, risk)), atol=1e-6, rtol=1e-5)
 
 
 @pytest.mark.parametrize("name", ["small-ctc", "rna"])
 def test_pseudo_labels_are_the_models_own_and_replace_only_missing_ones(name, starter):
     model, wave = babbler(name), starter.dev[0].load()[:16_000].double()
-    expected = model.transcribe(wave, search="greedy" if model.head else Search("transducer", 1, margin=6))
+    expected = model.transcribe(wave, search="greedy" if model.head else Search("transducer", 1, margin=8))
     wave = model.with_tail(wave)
     features = model.encoder.log_mel(Frames.of_one(wave), Context())[0].values.expand(2, -1, -1)
     lengths, origins = torch.full((2,), features.shape[1]), torch.tensor([0, 2])
@@ -142,7 +144,7 @@ def test_pseudo_labels_are_the_models_own_and_replace_only_missing_ones(name, st
         encoded = Encoded(
             model, labelled, model.encoder.encode_features(Frames(features, lengths), Context())
         )
-        assert_close(weigh_guesses(encoded, ctc_term, 0.25), ctc_term(encoded) * torch.tensor([1, 0.25]))
+        assert_close(weigh_guesses(encoded, ctc_term, 0.5, 0.25), ctc_term(encoded) * torch.tensor([1, 0.25]))
 
 
 def test_the_transcripts_of_unlabelled_speech_never_reach_training(few, starter):
@@ -208,6 +210,9 @@ def test_only_the_parts_named_are_taken_over(few):
         ("rna", {"distillation": 1}, {"teacher": "was"}, "the teacher has no transducer"),
         ("laso", {"distillation": 1}, {"teacher": "triggered"}, "only one of them has subwords"),
         ("vgg-transducer", {"distillation": 1}, {"teacher": "conformer-transducer"}, "the same frame rate"),
+        ("small-ctc", {"text_coding": 1}, {}, "needs a Transformer decoder"),
+        ("small-ctc", {"risk": 1, "risk_lm": 1}, {}, "needs a language model"),
+        ("small-ctc", {}, {"text": ["a"]}, "this one has neither"),
         ("monophone", {"semantic_mask": 0.1}, {}, "takes no strategy"),
     ],
 )
@@ -257,3 +262,93 @@ def test_noisy_students_learn_from_the_last_generations_labels_and_resume(
     monkeypatch.setattr(Step, "__call__", None)
     again = noisy_student(small, corpus, starter.train[20:26], tmp_path, **options)
     assert_close(again[1].state_dict(), models[1].state_dict())
+
+
+@pytest.mark.parametrize("statistics", ["fixed", "utterance"])
+def test_speech_coding_is_the_absolute_error_in_whole_hidden_spans(statistics):
+    model = Recogniser(
+        shrunk("small-ctc").with_encoder(statistics=statistics).model_config(Characters(("a",)))
+    )
+    features, lengths = torch.randn(300, 96, 80), torch.tensor([96, 62] * 150)
+    batch = hide_spans(Batch(features, lengths, None, None, Context()))
+    assert (
+        torch.equal((batch.features != features).any(2), batch.hidden) and not batch.hidden[1::2, 62:].any()
+    )
+    assert batch.hidden[::2].float().mean().item() == pytest.approx(0.2, abs=0.03)
+    inner = [
+        run for row in batch.hidden[::2].tolist() for run in "".join("01"[x] for x in row).split("0")[1:-1]
+    ]
+    assert {len(run) % 12 for run in inner} == {0}
+
+    term, frames = SpeechCoding(model.encoder), Frames(torch.randn(300, 24, 16), lengths // 4)
+    term.weight.data.normal_()
+    ours = term(Encoded(model, batch, frames))
+    for row in range(4):
+        own, expected = features[row, : lengths[row]], 0.0
+        wanted = own if statistics == "fixed" else (own - own.mean(0)) / own.std(0)
+        for t in batch.hidden[row, : lengths[row] // 4 * 4].nonzero().flatten():
+            predicted = (term.weight @ frames.values[row, t // 4]).view(4, 80)[t % 4]
+            expected += (predicted - wanted[t]).abs().mean().item() / (4 * 0.2)
+        assert ours[row].item() == pytest.approx(expected, rel=1e-3)
+
+
+@torch.no_grad()
+def test_text_coding_is_each_sentences_own_log_loss():
+    model, sentences = babbler("hybrid"), [[3, 1, 4, 1], [5], [2, 6]]
+    expected = [
+        F.cross_entropy(
+            model.decoder(torch.tensor([[0, *one]])).values[0], torch.tensor([*one, 0]), reduction="sum"
+        )
+        for one in sentences
+    ]
+    ours = TextCoding(sentences, "cpu")(Encoded(model, None, Frames(torch.zeros(40, 1, 16), torch.ones(40))))
+    assert_close(
+        ours.round(decimals=3).unique(), torch.stack(expected).sort().values.float(), atol=2e-3, rtol=0
+    )
+
+
+def test_each_coding_trains_its_own_part_and_reads_no_unlabelled_text(few, starter):
+    small, extra = shrunk("hybrid").with_recipe(weight_decay=0), starter.train[20:30]
+    fresh = asrlab.train(small.with_recipe(rate=0), few, **QUIETLY)
+
+    def changed(**strategy):
+        model = asrlab.train(small.with_strategy(transcribed=0, **strategy), few, **QUIETLY)
+        pairs = zip(model.named_parameters(), fresh.parameters(), strict=True)
+        return {name.split(".")[0] for (name, new), old in pairs if not torch.equal(new, old)}
+
+    assert changed(speech_coding=1) == {"encoder"} and changed(text_coding=1) == {"decoder"}
+    both = small.with_strategy(speech_coding=0.2, text_coding=0.2)
+    honest, lied_to, more = (
+        asrlab.train(both, few, unlabelled=speech, text=text, **QUIETLY).state_dict()
+        for speech, text in [
+            (extra, []),
+            ([replace(one, text="a") for one in extra], []),
+            (extra, ["ж", "set"]),
+        ]
+    )
+    assert_close(honest, lied_to, atol=0, rtol=0)
+    assert not torch.equal(honest["decoder.output.weight"], more["decoder.output.weight"])
+
+
+def test_a_language_model_changes_the_weights_only_where_the_risk_asks_for_it(few):
+    start = asrlab.load("two-pass", "cpu")
+    base = replace(fine_tuning(start), decoder=None, search=Search("transducer"))
+    base = base.with_recipe(steps=3, second_pass=0, word_errors=0).with_strategy(risk=1)
+    fused = replace(base, lm=LmRecipe())
+    presets = [base, fused, fused.with_strategy(risk_lm=2)]
+    plain, after, during = (
+        asrlab.train(one, few, start=start, **QUIETLY).transducer.output.weight for one in presets
+    )
+    assert torch.equal(plain, after) and not torch.equal(plain, during)
+    settings = [one.training_settings() for one in (*presets, replace(presets[2], lm=LmRecipe(order=2)))]
+    assert settings[0] == settings[1] and settings[2] != settings[3]
+
+
+def test_the_speaker_probe_leaves_each_utterance_out():
+    random, speakers = np.random.default_rng(0), np.arange(30) % 4
+    points = random.normal(size=(30, 5)) + np.eye(5)[speakers]
+    right = 0
+    for n, point in enumerate(points):
+        means = [points[(speakers == one) & (np.arange(30) != n)].mean(0) for one in range(4)]
+        right += np.linalg.norm(point - means, axis=1).argmin() == speakers[n]
+    assert 0.25 < Voices(points, speakers).probe() == right / 30 < 1

@@ -70,11 +70,21 @@ def lm(arguments: Namespace) -> None:
 
 def ablate(arguments: Namespace) -> int:
     """Train and score a study's variants, or resume that, and write its table and figure."""
-    if len(arguments.corpus) > 1:
-        raise ValueError("a study runs on one corpus")
+    from asrlab.corpora.unlabelled import is_textless
+
+    textless = [source for source in arguments.corpus if len(arguments.corpus) > 1 and is_textless(source)]
+    corpora = [source for source in arguments.corpus if source not in textless]
+    if len(corpora) != 1:
+        raise ValueError("a study runs on one corpus with transcripts, and any manifests that have none")
+    for source in textless:
+        complain(f"{source}: no text was found, so it is unlabelled speech")
+    unlabelled = [
+        one for source in textless + arguments.unlabelled for one in asrlab.corpora.load_unlabelled(source)
+    ]
     studies = [asrlab.studies.study(name, arguments.size) for name in arguments.studies]
-    options = {name: getattr(arguments, name) for name in ("seeds", "steps", "device")}
-    found = asrlab.ablate(studies, arguments.corpus[0], arguments.out, executor=arguments.workers, **options)
+    options = {name: getattr(arguments, name) for name in ("seeds", "steps", "device", "transfer_from")}
+    options |= {"unlabelled": unlabelled or None, "text": asrlab.presets.read_sentences(*arguments.text)}
+    found = asrlab.ablate(studies, corpora[0], arguments.out, executor=arguments.workers, **options)
     print(*found, f"The figures and results.csv are in {arguments.out}", sep="\n\n")
     failed = [error for results in found for error in results.table.error if error]
     if failed:

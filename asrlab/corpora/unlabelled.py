@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from asrlab.corpora.catalogue import CORPORA
@@ -28,6 +29,18 @@ def load_unlabelled(source: "Source | Sequence[Utterance]") -> tuple[Utterance, 
     if not found:
         raise ValueError(f"{source}: no recordings; expected audio, a folder of it or a manifest")
     return tuple(Utterance(one.audio, "", one.speaker, (), one.start, one.end) for one in found)
+
+
+def is_textless(source: str) -> bool:
+    """Whether it is a manifest with no text column, or with nothing in it."""
+    path = Path(source).expanduser()
+    if path.suffix.lower() not in READERS or not path.is_file():
+        return False
+    with suppress(ValueError):  # `load_unlabelled` names any fault but the missing column
+        return not any(
+            isinstance(row, dict) and row["text"] for _, row in READERS[path.suffix.lower()](path, True)
+        )
+    return True
 
 
 def _on_disk(source: str | os.PathLike[str]) -> tuple[Utterance, ...]:

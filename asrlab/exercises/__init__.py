@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from asrlab.exercises import attention, classical, designs, foundations, practice, streaming
+from asrlab.exercises import attention, classical, designs, foundations, practice, strategies, streaming
 from asrlab.exercises.kinds import Function, Value, Verdict
 
 EXERCISES: dict[str, Value | Function] = (
@@ -12,6 +12,7 @@ EXERCISES: dict[str, Value | Function] = (
     | practice.EXERCISES
     | classical.EXERCISES
     | designs.EXERCISES
+    | strategies.EXERCISES
 )
 
 

@@ -30,14 +30,26 @@ class Lattice(NamedTuple):
     def occupancy(self) -> Tensor:
         return (self.alpha + self.beta - self.total).exp()
 
+    @property
+    def written(self) -> Tensor:
+        """[U]: in a transducer's lattice, the frame at which the best path first stands on each label."""
+        frames, labels = torch.tensor(self.path).T.contiguous()
+        return frames[
+            torch.searchsorted(labels, torch.arange(1, self.alpha.shape[1])).clamp(max=len(frames) - 1)
+        ]
 
-def lattice_of(model: "Recogniser", wave: Tensor, labels: list[int], context: Window) -> Lattice:
+
+def lattice_of(
+    model: "Recogniser", wave: Tensor, labels: list[int], context: Window, transducer: bool = False
+) -> Lattice:
     if model.head is None and model.transducer is None:
         raise ValueError("a lattice needs a CTC head or a transducer, and this model has neither")
+    if transducer and model.transducer is None:
+        raise ValueError("this model has no transducer")
     if (cells := model.encoder.length(len(wave)) * 2 * len(labels)) > MOST_CELLS:
         raise ValueError(f"this lattice has {cells:,} cells, past the limit of {MOST_CELLS:,}")
     targets = torch.tensor([labels], dtype=torch.long)
-    if model.head is not None:
+    if model.head is not None and not transducer:
         logits = model.logits(model.with_tail(wave), context).cpu()[None]
         check_fit(model, labels, logits.shape[1])
         return _ctc(logits, targets)

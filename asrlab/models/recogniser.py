@@ -180,11 +180,12 @@ class Recogniser(nn.Module):
         return self.encoder.scouted(self.place(as_wave(audio)), self.config.window(context))
 
     @torch.no_grad()
-    def lattice(self, audio: Audio, text: str, context: Window | None = None) -> Lattice:
-        """Every way to align a text: CTC's trellis if there is a CTC head, or else the transducer's."""
-        return lattice_of(
-            self, as_wave(audio), self.tokens.encode(normalise(text)), self.config.window(context)
-        )
+    def lattice(
+        self, audio: Audio, text: str, context: Window | None = None, transducer: bool = False
+    ) -> Lattice:
+        """Every way to align a text: by the CTC head, if any, unless the `transducer` is asked for."""
+        labels = self.tokens.encode(normalise(text))
+        return lattice_of(self, as_wave(audio), labels, self.config.window(context), transducer)
 
     @torch.no_grad()
     def trace(

@@ -76,11 +76,17 @@ class Speller:
     def add(self, found: Hypothesis, start: int, seconds: float, whole_words: bool) -> Self:
         """Add a hypothesis whose frames count from `start`. With `whole_words` it begins a new word."""
         self.in_word &= not whole_words
-        stops = found.stops or [frame + 1 for frame in found.frames]
+        stops, before = found.stops or [frame + 1 for frame in found.frames], len(self.words)
         for label, frame, stop, available in zip(
             found.tokens, found.frames, stops, found.available, strict=True
         ):
             self._write(label, range(start + frame, start + stop), start + available, seconds)
+        for n in range(max(before, 1), len(self.words)) if found.stops else ():
+            earlier, start_time = self.words[n - 1], self.words[n].start
+            if (
+                earlier.start < start_time < earlier.end
+            ):  # neighbours may both point at the frame between them
+                self.words[n - 1] = replace(earlier, end=start_time)
         self.score += found.score
         self.scores = {
             name: self.scores.get(name, 0.0) + found.scores.get(name, 0.0)

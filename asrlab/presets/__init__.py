@@ -3,7 +3,7 @@
 from asrlab.presets.catalogue import PRESETS, preset
 from asrlab.presets.conformer_paper import CONFORMER_SIZES, conformer_tables, count_parameters, matched
 from asrlab.presets.language import read_sentences, train_lm
-from asrlab.presets.noisy_student import noisy_student
+from asrlab.presets.noisy_student import Selection, guess_labels, noisy_student
 from asrlab.presets.run import fine_tune, train
 from asrlab.presets.streaming_designs import post_norm
 from asrlab.presets.together import Run, train_together
@@ -19,12 +19,14 @@ __all__ = [
     "Preset",
     "Recipe",
     "Run",
+    "Selection",
     "Strategy",
     "conformer_tables",
     "count_parameters",
     "fine_tune",
     "fine_tuning",
     "force_aligned",
+    "guess_labels",
     "matched",
     "noisy_student",
     "post_norm",

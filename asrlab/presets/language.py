@@ -41,6 +41,12 @@ def read_sentences(*sources: Source) -> list[str]:
     return lines
 
 
+def sentences_in(text: "Iterable[str] | Source") -> list[str]:
+    """Normalised, from lines, a text file or a corpus."""
+    lines = read_sentences(text) if isinstance(text, str | os.PathLike | Corpus) else text
+    return [sentence for sentence in map(normalise, lines) if sentence]
+
+
 def train_lm(
     text: "Iterable[str] | Source",
     kind: str | LmRecipe = "ngram",
@@ -56,9 +62,7 @@ def train_lm(
     A neural model predicts the text's characters, or a recogniser's `tokens` if they are given.
     """
     recipe = replace(LmRecipe(kind) if isinstance(kind, str) else kind, **settings)  # type: ignore[arg-type]
-    lines = read_sentences(text) if isinstance(text, str | os.PathLike | Corpus) else text
-    sentences = [sentence for sentence in map(normalise, lines) if sentence]
-    if not sentences:
+    if not (sentences := sentences_in(text)):
         raise ValueError("there are no words to make a language model from")
     if recipe.kind == "ngram":
         return kneser_ney(sentences, recipe.order, recipe.prune)

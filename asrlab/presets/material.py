@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -19,6 +19,7 @@ from asrlab.corpora import (
 from asrlab.graphs import Lexicon
 from asrlab.models import Recogniser
 from asrlab.presets.hmm_training import find_lexicon
+from asrlab.presets.language import sentences_in
 from asrlab.presets.values import Preset, Strategy
 from asrlab.training.examples import fingerprint
 
@@ -29,6 +30,12 @@ class Material(NamedTuple):
     unlabelled: tuple[Utterance, ...]
     tokens: Characters | Subwords
     lexicon: Lexicon | None
+    sentences: list[str]  # the transcripts and any further text, normalised
+
+    def spelled(self) -> list[list[int]]:
+        """The labels of the sentences that the tokens can spell."""
+        letters = {" ", *self.tokens.symbols}
+        return [self.tokens.encode(one) for one in self.sentences if letters.issuperset(one)]
 
     def fingerprint(self, preset: Preset) -> str:
         """Of the audio and texts, and of whatever else of the utterances this preset learns from."""
@@ -40,6 +47,7 @@ class Material(NamedTuple):
             else [],
             [bool(one.labelled_by) for one in known] if strategy.guessed != 1 else [],
             fingerprint(self.unlabelled) if self.unlabelled else "",
+            *([self.sentences] if strategy.text_coding or strategy.risk_lm else []),
         ]
         plain = fingerprint(known)
         return hashlib.sha256(repr([plain, more]).encode()).hexdigest()[:16] if any(more) else plain
@@ -59,6 +67,7 @@ def gather(
     corpus: "Source | Sequence[Source]",
     unlabelled: "Source | Sequence[Utterance] | None",
     teacher: Recogniser | None,
+    text: "Iterable[str] | Source" = (),
 ) -> Material:
     corpora = [load_corpus(source) for source in (corpus if isinstance(corpus, list | tuple) else [corpus])]
     utterances = [replace(one, text=normalise(one.text)) for each in corpora for one in each.for_training]
@@ -68,9 +77,11 @@ def gather(
     tokens = (
         Subwords.from_texts(texts, preset.subwords) if preset.subwords else Characters.from_texts(letters)
     )
-    material = Material(
-        corpora, utterances, () if unlabelled is None else load_unlabelled(unlabelled), tokens, lexicon
-    )
+    more = sentences_in(text)
+    if more and not (preset.lm or preset.recipe.strategy.text_coding):
+        raise ValueError("text is for text_coding or a preset's language model, and this one has neither")
+    unheard = () if unlabelled is None else load_unlabelled(unlabelled)
+    material = Material(corpora, utterances, unheard, tokens, lexicon, [*texts, *more])
     _check_strategy(preset, material, teacher)
     return material if teacher is None else material._replace(tokens=_teachers_tokens(preset, texts, teacher))
 
@@ -86,8 +97,18 @@ def _check_strategy(preset: Preset, material: Material, teacher: Recogniser | No
         "distillation needs a teacher, and a teacher needs a distillation weight above 0": (
             bool(strategy.distillation) != (teacher is not None)
         ),
-        "self-training needs unlabelled speech, and unlabelled speech needs self_training": (
-            strategy.self_training != bool(material.unlabelled)
+        "self-training needs unlabelled speech": strategy.self_training and not material.unlabelled,
+        "unlabelled speech needs self_training or speech_coding": (
+            material.unlabelled and not strategy.hears_unlabelled
+        ),
+        "risk_lm needs a language model, in the preset or in its search": (
+            strategy.risk_lm and not (preset.lm or preset.search.lm)
+        ),
+        "text_coding needs a Transformer decoder": (
+            strategy.text_coding and not (preset.decoder and preset.decoder.kind == "transformer")
+        ),
+        "a second pass takes no text_coding, and needs transcribed above 0": (
+            recipe.second_pass and (strategy.text_coding or not strategy.transcribed)
         ),
         "risk and self-training need a transducer or a CTC head": (
             (strategy.risk or strategy.self_training) and not (preset.transducer or recipe.ctc)

@@ -2,12 +2,11 @@
 
 from functools import partial
 
-import torch
 from torch import Tensor
 
 from asrlab.graphs import CtcCrf, label_model
 from asrlab.models import Recogniser
-from asrlab.presets.values import Recipe, Strategy
+from asrlab.presets.values import Recipe
 from asrlab.training import (
     Examples,
     Objective,
@@ -21,10 +20,7 @@ from asrlab.training import (
     transducer_term,
     twice,
 )
-from asrlab.training.objective import Term, Transform, keep_clean
-from asrlab.training.regularisers import CentreLoss, SemanticMask, speaker_variance_term
-from asrlab.training.teaching import PseudoLabels, distillation_term, weigh_guesses
-from asrlab.training.word_errors import risk_term
+from asrlab.training.objective import Term, Transform
 
 _CTC_BESIDE_CRF = 0.1
 _COUNT = 0.2  # as in SCAMA
@@ -39,9 +35,8 @@ def layer_weights(model: Recogniser) -> list[Tensor]:
     ]
 
 
-def objective_for(
-    model: Recogniser, recipe: Recipe, examples: Examples, teacher: Recogniser | None = None
-) -> Objective:
+def objective_for(model: Recogniser, recipe: Recipe, examples: Examples) -> Objective:
+    """Without the recipe's strategy, which `with_strategy` adds."""
     rest, dropout = 1 - recipe.ctc, recipe.label_dropout
     attention = partial(
         attention_term,
@@ -68,26 +63,4 @@ def objective_for(
     if model.hmm:
         terms = {"states": (1.0, state_term)}
     transforms: list[Transform] = [*[twice] * bool(recipe.consistency), recipe.augmentation]
-    plain = Objective(model, transforms, {name: term for name, term in terms.items() if term[0]})
-    return _with_strategy(plain, recipe.strategy, teacher)
-
-
-def _with_strategy(plain: Objective, strategy: Strategy, teacher: Recogniser | None) -> Objective:
-    model, terms, first = plain.model, dict(plain.terms), list[Transform]()
-    if strategy.self_training:
-        first.append(PseudoLabels(model))
-    if teacher is not None:
-        first.append(keep_clean)
-        terms["distillation"] = strategy.distillation, partial(distillation_term, teacher=teacher)
-    if strategy.semantic_mask:
-        first.append(SemanticMask(strategy.semantic_mask))
-    if strategy.centre:
-        terms["centre"] = strategy.centre, CentreLoss(model.encoder.width).to(model.place(torch.zeros(())))
-    if strategy.speaker_variance:
-        terms["speaker variance"] = strategy.speaker_variance, speaker_variance_term
-    if strategy.risk:
-        terms["risk"] = strategy.risk, partial(risk_term, listed=strategy.listed)
-    for name in {"ctc", "attention", "transducer", "risk"} & set(terms) if strategy.guessed != 1 else ():
-        weight, term = terms[name]
-        terms[name] = weight, partial(weigh_guesses, term=term, weight=strategy.guessed)
-    return Objective(model, [*first, *plain.transforms], terms)
+    return Objective(model, transforms, {name: term for name, term in terms.items() if term[0]})

@@ -39,19 +39,11 @@ class Phase(NamedTuple):
 
 def phases(model: Recogniser, recipe: Recipe, objective: Objective) -> list[Phase]:
     learning = [term for _, term in objective.terms.values() if isinstance(term, nn.Module)]
-    graphs = not (
-        recipe.crf or recipe.strategy.risk or recipe.strategy.self_training
-    )  # they work on the host
+    on_the_host = recipe.crf or recipe.strategy.risk or recipe.strategy.self_training
+    graphs = not on_the_host
     if not recipe.second_pass or model.decoder is None:
-        return [
-            Phase(
-                nn.ModuleList([model, *learning]) if learning else model,
-                objective,
-                recipe.steps,
-                recipe.rate,
-                graphs,
-            )
-        ]
+        whole = nn.ModuleList([model, *learning]) if learning else model
+        return [Phase(whole, objective, recipe.steps, recipe.rate, graphs)]
     second = round(recipe.second_pass * recipe.steps)
     third, terms = round(recipe.word_errors * second), dict(objective.terms)
     _, attention = terms.pop("attention")

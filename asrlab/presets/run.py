@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 from copy import deepcopy
 from dataclasses import asdict, replace
@@ -23,6 +23,7 @@ from asrlab.presets.language import train_lm
 from asrlab.presets.material import gather
 from asrlab.presets.objectives import objective_for
 from asrlab.presets.phases import fit_phases
+from asrlab.presets.strategies import with_strategy
 from asrlab.presets.transfer import fine_tuning, hash_weights, inherit
 from asrlab.presets.values import Preset
 from asrlab.training import Batches, Callback, Examples, Progress, ProgressBar
@@ -44,6 +45,7 @@ def train(
     parts: Sequence[str] | None = None,
     teacher: Recogniser | None = None,
     unlabelled: "Source | Sequence[Utterance] | None" = None,
+    text: "Iterable[str] | Source" = (),
 ) -> Recogniser:
     """Train a preset on the training part of one corpus or several; one named twice is seen twice as often.
 
@@ -51,20 +53,16 @@ def train(
     The default callback is a progress bar. Under torchrun, the processes share every batch.
     `features` is a folder that keeps the corpus's features for other runs; by default they are kept in
     `out`, until the run ends. `start` is a model of the preset's shape, whose weights it begins from, or
-    only those of its `parts`. `teacher` and `unlabelled` are for the recipe's `Strategy`.
+    only those of its `parts`. `teacher` and `unlabelled` are for the recipe's `Strategy`. `text` is more
+    sentences, for that or for the preset's language model.
     """
     preset = catalogue.preset(preset) if isinstance(preset, str) else preset
     preset = preset if steps is None else preset.with_recipe(steps=steps)
     if not 0 <= seed < 2**32:
         raise ValueError(f"the seed must be between 0 and 2³² − 1, not {seed}")
     device, folder = join_processes(choose_device(device)), None if out is None else Path(out).expanduser()
-    material, recipe = gather(preset, corpus, unlabelled, teacher), preset.recipe
-    corpora, utterances, tokens, lexicon = (
-        material.corpora,
-        material.utterances,
-        material.tokens,
-        material.lexicon,
-    )
+    material, recipe = gather(preset, corpus, unlabelled, teacher, text), preset.recipe
+    corpora, utterances, _, tokens, lexicon, sentences = material
     if lexicon and (start or process_count() > 1):
         raise ValueError("an HMM system trains from a flat start, in one process")
     if parts is not None and (start is None or isinstance(parts, str)):
@@ -115,15 +113,17 @@ def train(
             card["taught_by"] = {name: teacher.card.get(name) for name in ("preset", "trained_on")}
             teacher = deepcopy(teacher).to(device).eval()
         keeper = _Keeper(model.to(device), card, written)
+        options: dict[str, Any] = {"tokens": tokens, "seed": seed, "device": device, "callbacks": []}
+        lm = train_lm(sentences, preset.lm, **options) if preset.lm else preset.search.lm
         if preset.encoder.block:  # Gaussians have no network under them
             keeper.seconds_before = progress.seconds if lexicon else 0
-            batches, objective = (
-                Batches(examples, recipe.batching, seed, device),
-                objective_for(model, recipe, examples, teacher),
+            batches = Batches(examples, recipe.batching, seed, device)
+            spelled = material.spelled() if recipe.strategy.text_coding else []
+            objective = with_strategy(
+                objective_for(model, recipe, examples), recipe.strategy, teacher, lm, spelled
             )
             progress = fit_phases(objective, recipe, batches, seed, folder, [keeper, *callbacks])
         if preset.lm:
-            lm = train_lm(texts, preset.lm, tokens=tokens, seed=seed, device=device, callbacks=[])
             search, dev = preset.search.with_lm(lm), [one for each in corpora for one in each.dev]
             model.config = replace(model.config, search=tune(model, dev, search) if dev else search)
         model.config = replace(model.config, lag=measure_lag(model, utterances))

@@ -6,22 +6,26 @@ from typing import Any, Literal, Self
 from asrlab.blocks import CEPSTRAL, EncoderConfig
 from asrlab.corpora import Characters, Subwords
 from asrlab.masks import Window
-from asrlab.models import DecoderConfig, HmmConfig, ModelConfig, Search, TransducerConfig
+from asrlab.models import DecoderConfig, HmmConfig, ModelConfig, Search, TransducerConfig, load_lm
 from asrlab.settings import check_fields, describe
 from asrlab.training import Augmentation, Batching
 
 
 @dataclass(frozen=True)
 class Strategy:
-    """What is added to plain supervised training. Any of these combine; each is off at 0.
+    """What is added to plain supervised training. Any of these combine.
 
     Attributes:
         semantic_mask: the share of words whose frames are hidden. It needs word times.
         centre, speaker_variance: the weights of those two losses. They need speakers.
         distillation: the weight of matching the distributions of the `teacher` that `train` is given.
         risk: the weight of the errors expected of the model's own `listed` best transcripts.
+        risk_lm: the weight of the preset's language model in making and scoring that list.
         self_training: label the `unlabelled` speech that `train` is given, afresh in each batch.
         guessed: the weight of those labels, and of all model-labelled ones, beside given ones.
+        speech_coding: the weight of predicting hidden spans of the audio, `unlabelled` speech included.
+        text_coding: the weight of the decoder's loss as a language model, on the transcripts and `text`.
+        transcribed: the weight of all the usual losses. At 0, the two above are a pretraining.
     """
 
     semantic_mask: float = 0.0
@@ -32,6 +36,10 @@ class Strategy:
     listed: int = 2
     self_training: bool = False
     guessed: float = 1.0
+    risk_lm: float = 0.0
+    speech_coding: float = 0.0
+    text_coding: float = 0.0
+    transcribed: float = 1.0
 
     def __post_init__(self) -> None:
         check_fields(self)
@@ -39,6 +47,14 @@ class Strategy:
             raise ValueError(f"a strategy's values run from 0 to 1,000, not as in {self}")
         if self.semantic_mask > 1 or not 2 <= self.listed <= 32:
             raise ValueError("semantic_mask is a share of at most 1, and listed runs from 2 to 32")
+        if self.risk_lm and not self.risk:
+            raise ValueError("risk_lm is part of minimum risk training, so risk must be above 0")
+        if not (self.transcribed or self.speech_coding or self.text_coding or self.distillation):
+            raise ValueError("with transcribed at 0, there must be a coding or a distillation to learn from")
+
+    @property
+    def hears_unlabelled(self) -> bool:
+        return bool(self.self_training or self.speech_coding)
 
 
 @dataclass(frozen=True)
@@ -222,6 +238,10 @@ class Preset:
     def training_settings(self) -> dict[str, Any]:
         """All that decides the trained weights, besides the data and the seed."""
         described = describe(replace(self, search=Search(), lm=None))
+        if self.recipe.strategy.risk_lm:
+            described["lm"] = (
+                describe(self.lm) if self.lm else self.search.lm and load_lm(self.search.lm).fingerprint
+            )
         return {name: value for name, value in described.items() if name != "name"}
 
     def ctc_baseline(self) -> Self:

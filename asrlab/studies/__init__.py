@@ -2,6 +2,7 @@
 
 from asrlab.studies.bases import QUICK_CONFORMER, QUICK_TRANSFORMER
 from asrlab.studies.catalogue import STUDIES, study
+from asrlab.studies.lineage import Earlier, Lineage
 from asrlab.studies.results import Results, read_results
 from asrlab.studies.runner import run_studies
 from asrlab.studies.values import CONTROL, Claim, Study, Variant
@@ -12,6 +13,8 @@ __all__ = [
     "QUICK_TRANSFORMER",
     "STUDIES",
     "Claim",
+    "Earlier",
+    "Lineage",
     "Results",
     "Study",
     "Variant",

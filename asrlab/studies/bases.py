@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 from asrlab.blocks import TRANSFORMER, EncoderConfig
-from asrlab.presets import Preset, Recipe
+from asrlab.models import DecoderConfig, Search
+from asrlab.presets import Preset, Recipe, preset
 from asrlab.training import Batching
 
 QUICK = Recipe(steps=1500, rate=1e-2, warm_up=0.2, batching=Batching(seconds=20))
@@ -15,3 +16,17 @@ QUICK_TRANSFORMER = Preset(
 # The studies of windows and kernels take utterances of this many seconds, two to a batch.
 LONG = 10.0
 LONG_BATCHES = Batching(seconds=26)
+
+# Where a variant takes several runs, each is shorter.
+BRIEF = replace(QUICK, steps=1000, batching=Batching(seconds=16), ctc=0.5, label_dropout=0.15)
+
+
+def small_hybrid(size: str) -> Preset:
+    if size != "classroom":
+        return preset("hybrid", size)
+    return replace(QUICK_CONFORMER, recipe=BRIEF, decoder=DecoderConfig(1), search=Search("joint", 4))
+
+
+def going_on(first: Preset) -> Preset:
+    """For a run that starts from the first one's weights."""
+    return first.with_recipe(rate=first.recipe.rate / 2, warm_up=0.1)

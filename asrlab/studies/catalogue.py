@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from asrlab.studies import classical, conformer, decoders, designs, streaming
+from asrlab.studies import classical, conformer, decoders, designs, scarce_labels, strategies, streaming
 from asrlab.studies.values import Study
 
 STUDIES: dict[str, Callable[[str], Study]] = {
@@ -21,6 +21,10 @@ STUDIES: dict[str, Callable[[str], Study]] = {
     "language-models": classical.language_models,
     "streaming-designs": designs.streaming_designs,
     "decoders": designs.decoders,
+    "transducer-training": strategies.transducer_training,
+    "semi-supervised": scarce_labels.semi_supervised,
+    "pretraining": scarce_labels.pretraining,
+    "regularisers": strategies.regularisers,
 }
 
 

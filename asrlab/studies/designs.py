@@ -81,11 +81,16 @@ def streaming_designs(size: str) -> Study:
         "U2": "u2",
         "VGG transducer": "vgg-transducer",
         "Transformer transducer": "transformer-transducer",
-        "conv-Transformer transducer": "conv-transformer-transducer",
         "LSTM transducer": "lstm-transducer",
         "RNA": "rna",
         "neural transducer": "neural-transducer",
-        "two-pass": "two-pass",
+    }
+    eighths = system("conv-transformer-transducer")
+    adjusted = {
+        # Its frames of 80 ms are too few for CTC to spell in, so it writes subwords.
+        "conv-Transformer transducer": replace(eighths, subwords=eighths.subwords or 64),
+        # On so short a schedule, the first pass needs most of the steps.
+        "two-pass": system("two-pass").with_recipe(second_pass=0.2),
     }
     return Study(
         "streaming-designs",
@@ -101,6 +106,7 @@ def streaming_designs(size: str) -> Study:
             Variant("SCAMA", system("scama"), 10.4, **zhang),
             Variant("triggered", system("triggered"), baseline="triggered"),
             *(Variant(name, system(own), baseline="triggered") for name, own in others.items()),
+            *(Variant(name, own, baseline="triggered") for name, own in adjusted.items()),
         ],
         [
             Claim("Pre-norm beats post-norm.", "Transformer-XL", "XL, post-norm"),

@@ -12,9 +12,11 @@ from asrlab.audio import SAMPLE_RATE
 from asrlab.blocks import suppression_shares
 from asrlab.corpora import Corpus, read_sounds
 from asrlab.models import Recogniser, evaluate
+from asrlab.models.voices import repeated_speakers, voices
 
 UNLEARNED_CER = 0.6  # a model that ignores the audio gets 0.7 or more
 _SAMPLED = 24  # test utterances, for the encoder's speed and for suppression
+_VOICED = 300
 
 
 def measure(model: Recogniser, corpus: Corpus) -> dict[str, Any]:
@@ -41,11 +43,22 @@ def measure(model: Recogniser, corpus: Corpus) -> dict[str, Any]:
     }
     if test.offsets:
         starts, ends = 1000 * np.abs(test.offsets).mean(0)
-        row |= {"start_error_ms": float(starts), "end_error_ms": float(ends)}
+        row |= {
+            "start_error_ms": float(starts),
+            "end_error_ms": float(ends),
+            "lag_ms": 1000 * model.config.lag,
+        }
     details: dict[str, Any] = {
         name: {"errors": rate.utterance_errors, "lengths": rate.utterance_lengths}
         for name, rate in [("wer", test.wer), ("cer", test.cer)]
     }
+    if spoken := repeated_speakers(corpus.test[:: math.ceil(len(corpus.test) / _VOICED)]):
+        found = voices(model, spoken)
+        row |= {"speaker_probe": found.probe(), "speaker_spread": found.spread()}
+        details["voices"] = {
+            "speakers": found.speakers.tolist(),
+            "places": found.flattened().round(2).tolist(),
+        }
     heard = [wave for wave in waves if model.encoder.length(len(wave))]
     if model.config.encoder.suppression is not None and model.encoder.attention_layers and heard:
         shares = suppression_shares(map(model.attention, heard), reach=50)

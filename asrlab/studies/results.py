@@ -20,6 +20,7 @@ from asrlab.tables import csv_bytes, read_csv
 VERSION = 1
 DETAILS = ".json.gz"
 SHIPPED = DATA / "results"
+SPEAKER_MEASURES = ("speaker_probe", "speaker_spread")
 COLUMNS: dict[str, Any] = {
     **{"variant": str, "corpus": str, "seed": int, "params": "Int64", "wer": float, "cer": float},
     **{"version": int, "config": str, "steps": int, "device": str, "status": str},
@@ -27,7 +28,8 @@ COLUMNS: dict[str, Any] = {
     **dict.fromkeys(["look_ahead_ms", "word_delay_ms", "rtf", "encoder_rtf"], float),
     **dict.fromkeys(["suppressed_first", "suppressed_last", "paper", "paper_look_ahead_ms"], float),
     **dict.fromkeys(["source", "study", "baseline", "series", "data", "run", "error"], str),
-    **dict.fromkeys(["start_error_ms", "end_error_ms"], float),
+    **dict.fromkeys(["start_error_ms", "end_error_ms", "lag_ms", "speaker_probe", "speaker_spread"], float),
+    **{"earlier_steps": "Int64", "transfer_from": str},
 }
 
 
@@ -37,7 +39,7 @@ class Results:
 
     Attributes:
         table: a row for each run. docs/studies.md describes the columns.
-        details: by `key`, each run's errors for every test utterance, and what it suppressed.
+        details: by `key`, each run's errors for every test utterance, what it suppressed, and its `voices`.
     """
 
     name: str
@@ -50,7 +52,10 @@ class Results:
     @classmethod
     def of(cls, study: Study, runs: Sequence[Mapping[str, Any]]) -> Self:
         rows = [run["row"] | {"version": VERSION, "study": study.name} for run in runs]
-        details = {key(run["row"]): run["details"] for run in runs}
+        details = {key(run["row"]): dict(run["details"]) for run in runs}
+        if not any(claim.measure in SPEAKER_MEASURES for claim in study.claims):
+            for own in details.values():
+                own.pop("voices", None)
         return cls(study.name, study.about, study.metric, study.claims, _typed(pd.DataFrame(rows)), details)
 
     def files(self) -> dict[str, bytes]:

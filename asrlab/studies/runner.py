@@ -3,10 +3,12 @@
 import os
 import sys
 import time
+import warnings
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from contextlib import nullcontext
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +16,8 @@ from tqdm.auto import tqdm
 
 from asrlab.corpora import Source, load_corpus
 from asrlab.devices import choose_device
-from asrlab.studies.data import prepare
+from asrlab.presets.language import sentences_in
+from asrlab.studies.data import Data, Extras, for_study
 from asrlab.studies.job import Job, config_hash
 from asrlab.studies.output import Output
 from asrlab.studies.results import Results
@@ -32,11 +35,13 @@ def run_studies(
     seeds: int = 3,
     executor: Executor | int | None = None,
     device: str | None = None,
+    **extras: Any,
 ) -> list[Results]:
     """Train and score every variant under the seeds 0 to `seeds` − 1, a seed at a time.
 
     Runs that `out` already holds are not repeated. The tables there are rewritten as runs end.
     `executor` is any whose workers see `out` and the corpus, or how many `Workers` to start.
+    `extras` are those of `Extras`. A variant that lacks one is left out, with a warning.
     """
     if not 1 <= seeds <= MOST_SEEDS:
         raise ValueError(f"there must be from 1 to {MOST_SEEDS:,} seeds, not {seeds}")
@@ -47,18 +52,22 @@ def run_studies(
     pool = (
         nullcontext(executor) if isinstance(executor, Executor) else Workers(executor, choose_device(device))
     )
+    given = Extras(**extras)
+    given = given._replace(text=sentences_in(given.text))  # lines may be readable only once
+    given.check_use(studies)
     corpus = load_corpus(corpus)
     output = Output(Path(out).expanduser().absolute(), [study.name for study in studies])
-    kinds = {(study.seconds, study.timed) for study in studies}
-    data = {kind: prepare(corpus, kind[0], output.folder / "joined", kind[1]) for kind in kinds}
-    plans = [
-        [
-            (variant, Job(variant.preset, data[study.seconds, study.timed], seed, output.folder, device))
-            for variant in study.rows
-            for seed in range(seeds)
-        ]
-        for study in studies
-    ]
+    prepared, plans = dict[tuple[float, bool, bool], Data](), []
+    for study in studies:
+        if (kind := (study.seconds, study.timed, study.scarce)) not in prepared:
+            prepared[kind] = for_study(study, corpus, given, output.folder / "joined")
+        runs = product(_possible(study, prepared[kind]), range(seeds))
+        plans.append(
+            [
+                (one, Job(one.preset, prepared[kind], seed, output.folder, device, one.lineage))
+                for one, seed in runs
+            ]
+        )
     jobs = {job.result_file: job for plan in plans for _, job in plan}
     found = {file: result for file, job in jobs.items() if (result := job.result())}
 
@@ -90,13 +99,27 @@ def run_studies(
     return gather()
 
 
+def _possible(study: Study, data: Data) -> list[Variant]:
+    lacking = {variant.name: data.lacks(variant) for variant in study.rows}
+    for need in filter(None, dict.fromkeys(lacking.values())):
+        names = [name for name, own in lacking.items() if own == need]
+        if needed := [one.baseline for one in study.rows if one.baseline in names and not lacking[one.name]]:
+            raise ValueError(f"{study.name}: the baseline {needed[0]!r} needs {need}")
+        if len(names) == len(lacking):
+            raise ValueError(f"{study.name}: every variant needs {need}")
+        warnings.warn(f"{study.name}: left out for want of {need}: {'; '.join(names)}", stacklevel=4)
+    return [variant for variant in study.rows if not lacking[variant.name]]
+
+
 def _record(variant: Variant, job: Job, result: dict[str, Any]) -> dict[str, Any]:
     row = {
         "variant": variant.name,
         "corpus": job.data.corpus.name,
         "seed": job.seed,
-        "config": config_hash(variant.preset),
+        "config": config_hash(variant.preset, variant.lineage),
         "steps": variant.preset.recipe.steps,
+        "earlier_steps": sum(run.preset.recipe.steps for run in variant.runs[:-1]),
+        "transfer_from": job.data.other.corpus.name if job.transfers and job.data.other else "",
         "baseline": variant.baseline,
         "series": variant.series,
         "paper": variant.paper,

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
 from asrlab.presets import Preset
 from asrlab.settings import check_fields
+from asrlab.studies.lineage import Earlier, Lineage
 
 CONTROL = "crippled control"
 Metric = Literal["wer", "cer"]
@@ -23,6 +24,7 @@ class Variant:
             and so begin a new group of rows.
         series: the line that it lies on in a plot of error against look-ahead.
         paper_look_ahead: that system's mean look-ahead in ms.
+        lineage: the earlier runs that it starts from or learns from.
     """
 
     name: str
@@ -32,6 +34,12 @@ class Variant:
     baseline: str | None = None
     series: str = ""
     paper_look_ahead: float | None = None
+    lineage: Lineage = field(default_factory=Lineage)
+
+    @property
+    def runs(self) -> list[Earlier]:
+        """Its ancestors, and then itself."""
+        return [*dict.fromkeys(self.lineage.ancestors()), Earlier(self.preset, self.lineage)]
 
 
 @dataclass(frozen=True)
@@ -66,6 +74,8 @@ class Study:
         seconds: a speaker's shorter utterances are joined until they last this long.
         control: whether to add a crippled copy of the first variant, which must come out worse.
         timed: whether it needs word times. Where the corpus has none, an HMM aligns it first.
+        scarce: whether it is about scarce labels. Unless unlabelled speech is given, a quarter of the
+            training part stays whole, half loses its text, and a quarter its audio.
     """
 
     name: str
@@ -77,6 +87,7 @@ class Study:
     seconds: float = 0.0
     control: bool = True
     timed: bool = False
+    scarce: bool = False
 
     def __post_init__(self) -> None:
         check_fields(self)
@@ -106,9 +117,16 @@ class Study:
         ]
 
     def with_steps(self, steps: int) -> Self:
-        return replace(
-            self, variants=[replace(one, preset=one.preset.with_recipe(steps=steps)) for one in self.variants]
+        """Earlier runs keep their proportion."""
+
+        def scaled(preset: Preset) -> Preset:
+            share = preset.recipe.steps / self.variants[0].preset.recipe.steps
+            return preset.with_recipe(steps=max(round(share * steps), min(steps, 1)))
+
+        changed = (
+            replace(v, preset=scaled(v.preset), lineage=v.lineage.changed(scaled)) for v in self.variants
         )
+        return replace(self, variants=list(changed))
 
     def only(self, *names: str) -> Self:
         """A smaller study: these rows with their baselines, and the claims among them."""

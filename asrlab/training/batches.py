@@ -25,6 +25,8 @@ class Batch:
     speakers: Tensor | None = None  # [B]: a number for each; −1 if unknown, or if two were joined
     origins: Tensor | None = None  # [B]: each transcript's `Origin`
     clean: Tensor | None = None  # the features before augmentation, where a teacher is to hear them
+    hidden: Tensor | None = None  # [B, N]: the frames that the encoder is to predict
+    unhidden: Tensor | None = None  # the features before those were overwritten
 
 
 @dataclass(frozen=True)

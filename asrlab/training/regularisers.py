@@ -18,15 +18,20 @@ class SemanticMask:
 
     def __call__(self, batch: Batch) -> Batch:
         assert batch.words is not None
-        features, (starts, ends) = batch.features, batch.words.unbind(2)
+        starts, ends = batch.words.unbind(2)
         # One draw for each word, at its first label.
         first = (starts >= 0) & (starts != F.pad(starts, (1, -1), value=-1))
         chosen = first & (torch.rand_like(starts) < self.share)
-        frames = torch.arange(features.shape[1], device=features.device)
+        frames = torch.arange(batch.features.shape[1], device=starts.device)
         hidden = (chosen[..., None] & (starts[..., None] <= frames) & (frames <= ends[..., None])).any(1)
-        real = (frames < batch.lengths[:, None]).to(features)
-        mean = real[:, None] @ features / batch.lengths.clamp(min=1)[:, None, None]
-        return replace(batch, features=torch.where(hidden[..., None], mean, features))
+        return overwrite(batch, hidden)
+
+
+def overwrite(batch: Batch, hidden: Tensor) -> Batch:
+    """With the utterance's mean in the frames that are `hidden` [B, N]."""
+    real = torch.arange(hidden.shape[1], device=hidden.device) < batch.lengths[:, None]
+    mean = real.to(batch.features)[:, None] @ batch.features / batch.lengths.clamp(min=1)[:, None, None]
+    return replace(batch, features=torch.where(hidden[..., None], mean, batch.features))
 
 
 def speaker_means(encoded: Encoded) -> tuple[Tensor, Tensor]:

@@ -15,7 +15,7 @@ from asrlab.training.decoder_terms import teacher_forced
 from asrlab.training.examples import Origin
 from asrlab.training.objective import Term
 from asrlab.training.terms import Encoded
-from asrlab.training.word_errors import first_pass
+from asrlab.training.word_errors import first_pass, listing
 
 
 def distillation_term(encoded: Encoded, teacher: Recogniser) -> Tensor:
@@ -85,16 +85,18 @@ class PseudoLabels:
             Frames(batch.features[rows], batch.lengths[rows]), batch.context
         )
         if self.model.head is None:
-            lists = first_pass(Encoded(self.model, batch, frames), self.model.config.search, beam=1)
+            lists = first_pass(Encoded(self.model, batch, frames), listing(1))
             return [list(best.tokens) for best, *_ in lists]
         paths = self.model.head(frames.values).argmax(-1).where(frames.real, 0)
         return [[token.label for token in collapse(path)] for path in paths.tolist()]
 
 
-def weigh_guesses(encoded: Encoded, term: Term, weight: float) -> Tensor:
-    """`term`, times `weight` in the rows whose text a model wrote. An impossible row stays so."""
+def weigh_guesses(encoded: Encoded, term: Term, weight: float, missing: float) -> Tensor:
+    """`term`, times `weight` in the rows that a model labelled, and `missing` in the unlabelled ones.
+
+    An impossible row stays so.
+    """
     losses, origins = term(encoded), encoded.batch.origins
     assert origins is not None
-    return torch.where(
-        (origins == Origin.GIVEN) | losses.isinf(), losses, weight * losses.nan_to_num(posinf=0)
-    )
+    weighted = torch.where(origins == Origin.MODEL, weight, missing) * losses.nan_to_num(posinf=0)
+    return torch.where((origins == Origin.GIVEN) | losses.isinf(), losses, weighted)

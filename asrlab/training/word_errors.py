@@ -27,23 +27,25 @@ def expected_errors(scores: Tensor, errors: Tensor, listed: Tensor) -> Tensor:
     return (scores.masked_fill(~listed, -torch.inf).softmax(1) * (errors - mean)).sum(1)
 
 
-def first_pass(encoded: Encoded, search: Search, beam: int) -> list[list[Hypothesis]]:
+def listing(count: int) -> Search:
+    """For a list in training. It is not the model's own search, so changing that changes no weights."""
+    return Search("prefix", count, margin=8)
+
+
+def first_pass(encoded: Encoded, search: Search) -> list[list[Hypothesis]]:
     """The lists of the model's transducer or else its CTC head, under the other settings of `search`."""
-    search = replace(search.by("transducer" if encoded.model.transducer else "prefix"), beam=beam)
+    search = search.by("transducer" if encoded.model.transducer else "prefix")
     with torch.autocast(encoded.real.device.type, enabled=False):
         return start_search(encoded.model, search).push(encoded.frames)
 
 
-def risk_term(encoded: Encoded, listed: int) -> Tensor:
-    """`expected_errors`, in tokens, of the model's own best few. A language model in its search takes part.
+def risk_term(encoded: Encoded, search: Search) -> Tensor:
+    """`expected_errors`, in tokens, of the few that `search` lists. A language model there takes part.
 
     A hypothesis's probability is summed over all its alignments, by the loss that trains the head.
     """
     model, frames, batch = encoded.model, encoded.frames, encoded.batch
-    lists, none = (
-        first_pass(encoded, model.config.search, listed),
-        frames.values.new_zeros(len(frames.values)),
-    )
+    lists, none = first_pass(encoded, search), frames.values.new_zeros(len(frames.values))
     said = [
         labels[:count]
         for labels, count in zip(batch.targets.tolist(), batch.target_lengths.tolist(), strict=True)
@@ -75,7 +77,7 @@ def word_error_term(encoded: Encoded) -> Tensor:
     """`expected_errors` of the first pass's best few, as the decoder scores them."""
     model, frames, batch, device = encoded.model, encoded.frames, encoded.batch, encoded.real.device
     assert model.decoder is not None
-    lists = first_pass(encoded, model.config.search.with_lm(None), _LISTED)
+    lists = first_pass(encoded, listing(_LISTED))
     # Short lists are filled out with repeats, which do not count.
     sentences = [one.tokens for each in lists for one in (each * _LISTED)[:_LISTED]]
     listed = torch.tensor([[place < len(each) for place in range(_LISTED)] for each in lists], device=device)

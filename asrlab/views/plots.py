@@ -1,6 +1,7 @@
 """Still pictures of speech, masks, attention and alignments. Each returns a matplotlib figure."""
 
 from collections.abc import Mapping, Sequence
+from itertools import cycle
 
 import numpy as np
 import torch
@@ -13,6 +14,7 @@ from asrlab.audio import HOP, SAMPLE_RATE, Audio, as_wave, log_mel
 from asrlab.audio.features import FLOOR, band_edges, hz_to_mel
 from asrlab.corpora import Characters, Word
 from asrlab.masks import Context
+from asrlab.models.lattices import Lattice
 from asrlab.views.figure import BLUE, LINES, MASK, RED, SOUND, WEIGHTS, Picture, array, panels, title
 
 
@@ -141,6 +143,19 @@ def plot_trellis(tables: Mapping[str, Tensor], text: str, path: Tensor | None = 
     if path is not None:
         axes[-1].legend(loc="lower right", frameon=False)
     figure.colorbar(image, ax=axes, label="probability", pad=0.01)
+    return figure
+
+
+def plot_paths(lattices: Mapping[str, Lattice], text: str, frame_ms: float = 40) -> Picture:
+    """The best paths of named transducers through one text, whose tokens are its letters."""
+    figure, (axes,) = panels(1, 1, 1.2 + 0.13 * max(len(text), 12))
+    for (name, lattice), colour, width in zip(lattices.items(), cycle(LINES), cycle((4, 2, 1.5, 1))):
+        frames, labels = np.array(lattice.path).T
+        axes.plot(frames * frame_ms / 1000, labels, color=colour, linewidth=width, label=name)
+    axes.set_yticks(np.arange(len(text)) + 0.5, map(_visible, text), size=8, parse_math=False)
+    axes.set(xlabel="time (s)", ylabel="letter written", xlim=(0, None))
+    for label in axes.legend(loc="lower right", frameon=False).get_texts():
+        label.set_parse_math(False)
     return figure
 
 

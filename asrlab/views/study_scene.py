@@ -10,10 +10,12 @@ import numpy as np
 import pandas as pd
 
 from asrlab.studies import CONTROL, Results, read_results, report
+from asrlab.studies.results import SPEAKER_MEASURES
 from asrlab.studies.verdicts import AGREES, DISAGREES
 from asrlab.views.figure import BLUE, GREEN, LINES, ORANGE, RED, Picture
 from asrlab.views.study_marks import axis_around, points
 from asrlab.views.trade_offs import TRADED, trade_offs
+from asrlab.views.voice_panels import voice_panels
 from asrlab.views.widgets.scene import HIDDEN, INK, Axis, Box, Mark, Panel, Points, Prose
 from asrlab.views.widgets.twin import draw
 
@@ -36,6 +38,7 @@ def study_scene(results: Results) -> list[Panel | Prose]:
         *_against_delay(results),
         *trade_offs(results),
         *_other_measures(results),
+        *voice_panels(results),
         *_suppression(results),
     ]
     return [*heading, *_rows(results), *extras, *_verdicts(results), *notes]
@@ -118,14 +121,14 @@ def _against_delay(results: Results) -> Iterator[Panel]:
 def _other_measures(results: Results) -> Iterator[Panel]:
     """Each column that a claim compares in place of the error rate."""
     for column in dict.fromkeys(one.measure for one in results.claims if isinstance(one.measure, str)):
-        if column in TRADED:
+        if column in (*TRADED, *SPEAKER_MEASURES):
             continue
         runs = [(run[column], row) for row, own in enumerate(results.runs.values()) for run in own.values()]
         label = column.replace("_ms", " (ms)").replace("_", " ").replace("rtf", "real-time factor")
         x = axis_around(label, [0, *(value for value, _ in runs)])
         y, height = _variant_axis(results, named=True), 16 * len(results.variants) + 50
         yield Panel(
-            "Word times" if "error" in column else "Cost",
+            "Word times" if "error" in column or "lag" in column else "Cost",
             x,
             y,
             points(runs, "rings", BLUE, "a seed"),

@@ -22,8 +22,8 @@ def tiny_study(tiny_preset):
 def run(small, tmp_path):
     """In this process, which is quick."""
 
-    def run(study, corpus=small, seeds=1, out=tmp_path, threads=1):
+    def run(study, corpus=small, seeds=1, out=tmp_path, threads=1, **extras):
         with ThreadPoolExecutor(threads) as executor:
-            return run_studies([study], corpus, out, seeds, executor, "cpu")[0]
+            return run_studies([study], corpus, out, seeds, executor, "cpu", **extras)[0]
 
     return run

@@ -10,6 +10,7 @@ from asrlab.studies.job import config_hash
 
 PUBLISHED = Path(os.environ.get("ASRLAB_DATA", "corpora")).parent / "published.csv"
 IN_PROSE = {"hmm-to-e2e", "language-models", "1910.07204", "2005.09684", "2006.01712"}  # not in that table
+IN_PROSE |= {"semi-supervised", "2008.05086"}
 
 
 @pytest.mark.parametrize("name", STUDIES)
@@ -19,7 +20,9 @@ def test_the_results_are_of_the_study_as_it_stands(name):
     assert results.variants == [variant.name for variant in defined.rows]
     for variant in defined.rows:
         runs = results.runs[variant.name].values()
-        assert len(runs) >= 3 and {run["config"] for run in runs} == {config_hash(variant.preset)}
+        assert len(runs) >= 3 and {run["config"] for run in runs} == {
+            config_hash(variant.preset, variant.lineage)
+        }
         for run in runs:
             errors, lengths = run["details"]["wer"].values()
             assert run["wer"] == pytest.approx(sum(errors) / sum(lengths), 1e-5) and run["leaked"] == 0

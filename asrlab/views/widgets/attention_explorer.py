@@ -112,27 +112,18 @@ class AttentionExplorer(Listening):
         own, frame = encoder.blocks.contexts(window)[0], encoder.frame_ms / 1000
         seconds = wide = frames * frame
         x, y, sound = self.clip.around(seconds, self.model.transcribe(wave).words)
-        above: list[Mark] = []
+        above, notes = list[Mark](), list[Prose]()  # a legend would cover the words
         if own.remembers and own.chunk and encoder.attention_layers:
             wide += _SLOT * -(-frames // own.chunk) * frame
-            above = [
-                Box(
-                    (seconds, wide),
-                    (0, seconds),
-                    fill=0,
-                    colour=GREEN,
-                    legend="memory, a slot for each chunk",
-                )
-            ]
+            above = [Box((seconds, wide), (0, seconds), fill=0, colour=GREEN)]
+            notes = [Prose("The green frame holds the memory, a slot for each chunk.")]
         if own.scout is not None:
             ends = ((self.model.boundaries(wave).ends.nonzero()[:, 0] + 1) * frame).tolist()
             across, down = [t for end in ends for t in (end, end, None)], [0, seconds, None] * len(ends)
-            above = [Points(across, down, "dashes", 1, colour=INK, legend="the scout's boundaries")]
-        notes = (
-            []
-            if encoder.attention_layers
-            else [Prose("No attention here: each map is a group's fixed kernel.")]
-        )
+            above = [Points(across, down, "dashes", 1, colour=INK)]
+            notes = [Prose("The dashes are the scout's boundaries.")]
+        if not encoder.attention_layers:
+            notes = [Prose("No attention here: each map is a group's fixed kernel.")]
         return _Maps(rasters, replace(x, stop=wide), y, (wide, seconds), sound, notes, above)
 
     def _decoder(self) -> _Maps:
