@@ -5,7 +5,7 @@ from dataclasses import replace
 from asrlab.blocks import TRANSFORMER, EncoderConfig
 from asrlab.models import DecoderConfig, Search
 from asrlab.presets import Preset, Recipe, preset
-from asrlab.training import Batching
+from asrlab.training import Augmentation, Batching
 
 QUICK = Recipe(steps=1500, rate=1e-2, warm_up=0.2, batching=Batching(seconds=20))
 QUICK_CONFORMER = Preset("conformer-ctc", EncoderConfig(64, 3, expansion=3, channels=16, dropout=0.0), QUICK)
@@ -17,8 +17,15 @@ QUICK_TRANSFORMER = Preset(
 LONG = 10.0
 LONG_BATCHES = Batching(seconds=26)
 
-# Where a variant takes several runs, each is shorter.
-BRIEF = replace(QUICK, steps=1000, batching=Batching(seconds=16), ctc=0.5, label_dropout=0.15)
+# Where a variant takes several runs, each is shorter: too short to learn under the usual masks.
+BRIEF = replace(
+    QUICK,
+    steps=700,
+    batching=Batching(seconds=16),
+    augmentation=Augmentation(mask_bands=0, mask_frames=4),
+    ctc=0.5,
+    label_dropout=0.15,
+)
 
 
 def small_hybrid(size: str) -> Preset:

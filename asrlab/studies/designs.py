@@ -85,9 +85,11 @@ def streaming_designs(size: str) -> Study:
         "RNA": "rna",
         "neural transducer": "neural-transducer",
     }
-    eighths = system("conv-transformer-transducer")
+    eighths = system("conv-transformer-transducer").with_recipe(
+        rate=3e-3 if size == "classroom" else FULL_SCALE.rate
+    )
     adjusted = {
-        # Its frames of 80 ms are too few for CTC to spell in, so it writes subwords.
+        # Its frames of 80 ms are too few for CTC to spell in, so it writes subwords, at a lower rate.
         "conv-Transformer transducer": replace(eighths, subwords=eighths.subwords or 64),
         # On so short a schedule, the first pass needs most of the steps.
         "two-pass": system("two-pass").with_recipe(second_pass=0.2),

@@ -106,13 +106,18 @@ class Results:
         """The variant to go on with. It is chosen on the development part, never on the test part."""
         return str(self.summary.dev.idxmin())
 
+    @property
+    def learned(self) -> pd.DataFrame:
+        """The table without the control, or any variant that never learned in some run."""
+        out = {CONTROL, *self.table.variant[self.table.status == "unlearned"]}
+        return self.table[~self.table.variant.isin(out) & (self.table.status != "failed")]
+
     def front(self, cost: str) -> list[str]:
         """The Pareto front, cheapest first: the variants with fewer errors than any that costs less.
 
         `cost` is a column, such as "word_delay_ms" or "rtf". Both are means over seeds, so noise has a say.
         """
-        scored = self.table[(self.table.variant != CONTROL) & (self.table.status != "failed")]
-        means = scored.groupby("variant", sort=False)[[cost, self.metric]].mean().dropna()
+        means = self.learned.groupby("variant", sort=False)[[cost, self.metric]].mean().dropna()
         rates = means.sort_values([cost, self.metric])[self.metric]
         return list(rates.index[~(rates >= rates.cummin().shift())])
 

@@ -9,6 +9,7 @@ from asrlab.presets import LmRecipe, Preset, preset
 from asrlab.studies.bases import BRIEF, QUICK_CONFORMER, going_on, small_hybrid
 from asrlab.studies.lineage import Earlier, Lineage
 from asrlab.studies.values import Claim, Study, Variant
+from asrlab.training import Augmentation
 
 
 def transducer_training(size: str) -> Study:
@@ -19,7 +20,8 @@ def transducer_training(size: str) -> Study:
     base = offline.with_encoder(causal=True, conv_norm="layer").under(Context(4, 32))
     first, later = Earlier(base), going_on(base)
     on, taught = Lineage(start=first), later.with_strategy(distillation=1)
-    aligned = Earlier(offline.with_strategy(distillation=1), Lineage(teacher=first))
+    plain = Earlier(going_on(offline), Lineage(start=Earlier(offline)))
+    aligned = Earlier(plain.preset.with_strategy(distillation=1), replace(plain.lineage, teacher=first))
 
     def fused(own: Preset) -> Preset:
         return replace(own, lm=LmRecipe(), search=replace(own.search, lm_weight=0.3))
@@ -39,10 +41,10 @@ def transducer_training(size: str) -> Study:
             Variant("other's predictor", base, lineage=Lineage(other, ("transducer.predictor",))),
             Variant("other's both", base, 22.97, lineage=Lineage(other, ("encoder", "transducer.predictor"))),
             Variant("two-stage", base, 21.89, lineage=two_stage),
-            Variant("offline teacher", offline, baseline="offline teacher"),
+            Variant("offline teacher", plain.preset, baseline="offline teacher", lineage=plain.lineage),
             Variant("aligned teacher", aligned.preset, baseline="offline teacher", lineage=aligned.lineage),
             Variant("trained on", later, 6.2, lineage=on, **weng),
-            Variant("offline's student", taught, lineage=replace(on, teacher=Earlier(offline)), **weng),
+            Variant("offline's student", taught, lineage=replace(on, teacher=plain), **weng),
             Variant("aligned's student", taught, lineage=replace(on, teacher=aligned), **weng),
             Variant("minimum risk", risky, 5.6, lineage=on, **weng),
             Variant("trained on + LM", fused(later), 5.7, lineage=on, **weng),
@@ -68,6 +70,8 @@ def transducer_training(size: str) -> Study:
 
 def regularisers(size: str) -> Study:
     base = small_hybrid(size)
+    if size == "classroom":
+        base = base.with_recipe(steps=1000, augmentation=Augmentation())
     bare = base.with_recipe(augmentation=replace(base.recipe.augmentation, mask_bands=0, mask_frames=0))
     return Study(
         "regularisers",

@@ -26,15 +26,15 @@ def plot_trade_offs(results: Results | str) -> Picture:
 
 def trade_offs(results: Results) -> Iterator[Panel | Prose]:
     """A panel for each cost that a claim is about. Names would overlap, so each variant has a number."""
-    table = results.table[(results.table.variant != CONTROL) & (results.table.status != "failed")]
-    claimed = {claim.measure for claim in results.claims}
+    table, claimed = results.learned, {claim.measure for claim in results.claims}
     costs = [cost for cost in TRADED if cost in claimed and table[cost].notna().any()]
     for cost in costs:
         yield _panel(results, table, cost)
     if costs:
-        yield Prose(
-            "; ".join(f"{number}: {name}" for number, name in enumerate(table.variant.unique(), start=1))
-        )
+        names = list(table.variant.unique())
+        absent = [name for name in results.variants if name not in (*names, CONTROL)]
+        key = "; ".join(f"{number}: {name}" for number, name in enumerate(names, start=1))
+        yield Prose(f"{key}." + f" Left out, as a run never learned: {'; '.join(absent)}." * bool(absent))
 
 
 def _panel(results: Results, table: pd.DataFrame, cost: str) -> Panel:
