@@ -2,20 +2,17 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from filelock import FileLock
 
 from asrlab.corpora import (
     Corpus,
-    Source,
     Utterance,
     Word,
-    load_corpus,
-    load_unlabelled,
     normalise,
     with_held_out_parts,
 )
@@ -24,9 +21,7 @@ from asrlab.corpora.sounds import hash_clips
 from asrlab.files import read_json, write_atomically
 from asrlab.models.voices import repeated_speakers
 from asrlab.presets import force_aligned
-from asrlab.presets.language import sentences_in
-from asrlab.studies.values import Study, Variant
-from asrlab.training.examples import fingerprint
+from asrlab.studies.values import Variant
 
 
 @dataclass(frozen=True)
@@ -59,68 +54,12 @@ class Data:
         return ""
 
 
-class Extras(NamedTuple):
-    """What a study may be given besides its corpus."""
-
-    unlabelled: "Source | Sequence[Utterance] | None" = None
-    text: "Iterable[str] | Source" = ()
-    transfer_from: "Source | None" = None
-
-    def check_use(self, studies: Sequence[Study]) -> None:
-        runs = [run for study in studies for variant in study.variants for run in variant.runs]
-        used = {
-            "unlabelled": any(
-                run.lineage.labeller or run.preset.recipe.strategy.hears_unlabelled for run in runs
-            ),
-            "text": any(run.preset.lm or run.preset.recipe.strategy.text_coding for run in runs),
-            "transfer_from": any(run.lineage.speech == "other" for run in runs),
-        }
-        for name, given in self._replace(text=self.text or None)._asdict().items():
-            if given is not None and not used[name]:
-                raise ValueError(f"no variant here uses {name}")
-
-
-def for_study(study: Study, corpus: Corpus, extras: Extras, folder: Path) -> Data:
-    """No recording of the dev or test part is heard as unlabelled speech."""
-    corpus, withheld, text = with_held_out_parts(corpus), tuple[Utterance, ...](), sentences_in(extras.text)
-    unlabelled = () if extras.unlabelled is None else load_unlabelled(extras.unlabelled)
-    if unlabelled:
-        scored = {one.clip for one in _absolute((*corpus.dev, *corpus.test))}
-        unlabelled = tuple(one for one in _absolute(unlabelled) if one.clip not in scored)
-    elif study.scarce:
-        labelled, withheld, unheard = withhold(_absolute(corpus.train))
-        corpus, unlabelled = replace(corpus, train=labelled), load_unlabelled(withheld)
-        text += [one.text for one in unheard]
-    data = prepare(corpus, study.seconds, folder, study.timed)
-    if unlabelled or text:
-        more = [data.key, fingerprint([*unlabelled, *withheld]), [one.speaker for one in unlabelled], text]
-        data = Data(data.corpus, _hash(more), unlabelled, withheld, tuple(text))
-    if extras.transfer_from is None:
-        return data
-    other = load_corpus(extras.transfer_from)
-    speech = _absolute(other.for_training)
-    return replace(data, other=Data(Corpus(other.name, speech), fingerprint(speech)))
-
-
-def withhold(utterances: Sequence[Utterance]) -> tuple[tuple[Utterance, ...], ...]:
-    """A quarter, a half and a quarter: whole speakers if there are eight or more, else single utterances."""
-    by_speaker = len({one.speaker for one in utterances}) >= 8
-    groups = [one.speaker if by_speaker and one.speaker else one.clip for one in utterances]
-    turns = {group: (0, 1, 2, 1)[n % 4] for n, group in enumerate(dict.fromkeys(groups))}
-    if len(turns) < 4:
-        raise ValueError("there are too few recordings to withhold the transcripts of some")
-    return tuple(
-        tuple(one for one, group in zip(utterances, groups, strict=True) if turns[group] == part)
-        for part in range(3)
-    )
-
-
-def _absolute(utterances: Iterable[Utterance]) -> tuple[Utterance, ...]:
+def portable(utterances: Iterable[Utterance]) -> tuple[Utterance, ...]:
     """A worker may have another working directory."""
     return tuple(replace(one, audio=one.audio.absolute(), text=normalise(one.text)) for one in utterances)
 
 
-def _hash(content: Any) -> str:
+def short_hash(content: Any) -> str:
     return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:12]
 
 
@@ -131,7 +70,7 @@ def prepare(corpus: Corpus, seconds: float, folder: Path, timed: bool = False) -
     If `timed`, utterances get word times, which are noted there too.
     """
     parts = with_held_out_parts(corpus).parts
-    corpus = corpus.with_parts({name: _absolute(part) for name, part in parts.items()})
+    corpus = corpus.with_parts({name: portable(part) for name, part in parts.items()})
     content = {
         name: [
             (sound.hex(), one.text, one.speaker, repr(one.words))
@@ -139,7 +78,7 @@ def prepare(corpus: Corpus, seconds: float, folder: Path, timed: bool = False) -
         ]
         for name, part in corpus.parts.items()
     }
-    key = _hash([content, float(seconds)])
+    key = short_hash([content, float(seconds)])
     if timed:
         corpus = _aligned_once(corpus, folder / key)
         key = hashlib.sha256(f"{key} timed".encode()).hexdigest()[:12]

@@ -17,7 +17,8 @@ from tqdm.auto import tqdm
 from asrlab.corpora import Source, load_corpus
 from asrlab.devices import choose_device
 from asrlab.presets.language import sentences_in
-from asrlab.studies.data import Data, Extras, for_study
+from asrlab.studies.data import Data
+from asrlab.studies.extras import Extras, for_study
 from asrlab.studies.job import Job, config_hash
 from asrlab.studies.output import Output
 from asrlab.studies.results import Results

@@ -13,7 +13,7 @@ from asrlab import Search
 from asrlab.cli import main
 from asrlab.corpora import Corpus, write_manifest
 from asrlab.studies import STUDIES, Earlier, Lineage, Study, Variant, job, study
-from asrlab.studies.data import withhold
+from asrlab.studies.extras import Extras, for_study, withhold
 from asrlab.studies.job import config_hash
 from asrlab.training.fit import Step
 
@@ -70,6 +70,14 @@ def test_withholding_parts_whole_speakers(starter):
     parts = withhold(named)
     assert list(map(len, parts)) == [12, 24, 12] and set().union(*parts) == set(named)
     assert sum(len({one.speaker for one in part}) for part in parts) == 16
+
+
+def test_no_stretch_of_a_scored_recording_is_heard_as_unlabelled_speech(small, tiny_study, tmp_path):
+    whole = small.test[0]
+    corpus = replace(small, test=(replace(whole, start=0.5, end=1.0),))
+    given = [whole, replace(whole, end=0.6), replace(whole, end=0.5), replace(whole, start=1.0), small.dev[0]]
+    kept = for_study(tiny_study, corpus, Extras(given), tmp_path).unlabelled
+    assert [one.clip for one in kept] == [one.clip for one in given[2:4]]
 
 
 def narrowed(name):
