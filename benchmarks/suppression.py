@@ -10,7 +10,7 @@ from timing import race
 
 from asrlab import Context
 from asrlab.blocks import attention_weights
-from asrlab.blocks.suppression_triton import suppressed_attention
+from asrlab.blocks.fused_attention import fused_attention
 
 
 def compare(frames: int, context: Context, dtype: torch.dtype) -> None:
@@ -25,7 +25,7 @@ def compare(frames: int, context: Context, dtype: torch.dtype) -> None:
 
     ways = {
         "fused": with_gradients(
-            lambda: suppressed_attention((q, k, v), range(frames), range(frames), real, context, 0.5)
+            lambda: fused_attention((q, k, v), range(frames), range(frames), real, context, 0.5)
         ),
         "eager": with_gradients(lambda: attention_weights(q, k, mask, suppression=0.5) @ v),
     }

@@ -11,6 +11,7 @@ from torch.testing import assert_close
 
 from asrlab import Context
 from asrlab.blocks import AttentionMaps, attention_weights, suppression_shares
+from asrlab.blocks.positions import skew
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 HAS_KERNEL = find_spec("triton") and (DEVICE == "cuda" or "TRITON_INTERPRET" in os.environ)
@@ -64,17 +65,19 @@ def test_a_model_shows_its_maps_before_and_after(english, starter):
 
 @pytest.mark.skipif(not HAS_KERNEL, reason="needs a GPU, or Triton's interpreter as the next test starts it")
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16])
+@pytest.mark.parametrize("gamma", [0.5, None])
 @pytest.mark.parametrize(
-    ("context", "rows", "size"),
+    ("context", "rows", "size", "relative"),
     [
-        (Context(), range(70), 20),
-        (Context(1, 9, right=2), range(15, 90), 16),
-        (Context(3, 7, peek=2), range(10, 80), 16),
-        (Context(4, 3, peek=1, history="recompute"), range(72), 16),
+        (Context(), range(70), 20, False),
+        (Context(), range(3, 70), 36, True),
+        (Context(1, 9, right=2), range(15, 90), 16, True),
+        (Context(3, 7, peek=2), range(10, 80), 16, False),
+        (Context(4, 3, peek=1, history="recompute"), range(72), 16, False),
     ],
 )
-def test_the_kernel_equals_the_readable_version(context, rows, size, dtype):
-    from asrlab.blocks.suppression_triton import suppressed_attention
+def test_the_kernel_equals_the_readable_version(context, rows, size, relative, gamma, dtype):
+    from asrlab.blocks.fused_attention import fused_attention
 
     torch.manual_seed(0)
     columns = range(context.bounds(rows[0])[0], rows.stop)
@@ -88,10 +91,16 @@ def test_the_kernel_equals_the_readable_version(context, rows, size, dtype):
     ]
     mask = context.visible(here, there) & real[:, None, None]
     q, k, v = (each.double() for each in qkv)
-    expected = attention_weights(q, k, mask, suppression=0.5) @ v * mask.any(-1, keepdim=True)
-    fused, direction = suppressed_attention(qkv, rows, columns, real, context, 0.5), torch.randn_like(qkv[0])
+    distances = (
+        torch.randn(2, 2, len(rows), len(rows) + len(columns), device=DEVICE).to(dtype).requires_grad_()
+    )
+    bias, inputs = (skew(distances.double()), [*qkv, distances]) if relative else (None, qkv)
+    expected = attention_weights(q, k, mask, bias, gamma) @ v * mask.any(-1, keepdim=True)
+    fused = fused_attention(qkv, rows, columns, real, context, gamma, distances if relative else None)
+    direction = torch.randn_like(qkv[0])
     results = [
-        (each.to(dtype), *torch.autograd.grad(each.to(dtype), qkv, direction)) for each in (fused, expected)
+        (each.to(dtype), *torch.autograd.grad(each.to(dtype), inputs, direction))
+        for each in (fused, expected)
     ]
     assert_close(*results, atol=1e-4 if dtype == torch.float32 else 1e-2, rtol=0)
 
@@ -100,4 +109,4 @@ def test_the_kernel_equals_the_readable_version(context, rows, size, dtype):
 def test_under_the_interpreter():
     command = [sys.executable, "-m", "pytest", f"{__file__}::test_the_kernel_equals_the_readable_version"]
     done = subprocess.run(command, env=os.environ | {"TRITON_INTERPRET": "1"}, capture_output=True, text=True)
-    assert "8 passed" in done.stdout, done.stdout
+    assert "20 passed" in done.stdout, done.stdout

@@ -13,6 +13,7 @@ from torch.utils.checkpoint import checkpoint
 from asrlab.blocks.attention_weights import AttentionMaps, attention_weights
 from asrlab.blocks.config import EncoderConfig
 from asrlab.blocks.dropout import Dropout
+from asrlab.blocks.fusing import fusable
 from asrlab.blocks.linear import Linear
 from asrlab.blocks.memory import attend_with_memory, memory_maps
 from asrlab.blocks.positions import RelativePositions
@@ -52,7 +53,11 @@ class SelfAttention(Windowed):
 
     def prepare(self, values: Tensor) -> tuple[Tensor, ...]:
         """The residual [B, N, width], then queries, keys and values [B, N, H, d]."""
-        return values, *self.qkv(self.norm(values)).unflatten(-1, (3, self.heads, -1)).unbind(2)
+        return values, *self._projected(values).unflatten(-1, (3, self.heads, -1)).unbind(2)
+
+    @fusable
+    def _projected(self, values: Tensor) -> Tensor:
+        return self.qkv(self.norm(values))
 
     def own_parts(self, context: Context) -> int:
         return 0 if context.history == "detach" else 2
@@ -61,20 +66,24 @@ class SelfAttention(Windowed):
         if context.history == "detach" and torch.is_grad_enabled():
             # Keys and values again, from inputs that pass no gradient back; the projections still learn.
             cache = replace(cache, parts=(*cache.parts, *self.prepare(cache.parts[0].detach())[2:]))
-        if self._can_fuse(cache) and type(context) is Context:
-            mixed = self._attend_fused(cache, outputs, context)
-        elif context.blockwise and context.left is not None and context.left <= 2 * context.size:
+        fused = self._can_fuse(cache, context)
+        attend: Callable[..., Tensor] = self._attend_fused if fused else self._attend
+        if not fused and context.blockwise and context.left is not None and context.left <= 2 * context.size:
             mixed = self._attend_by_chunk(cache, outputs, context)
-        elif len(outputs) <= QUERIES_AT_ONCE:
-            mixed = self._attend(cache, outputs, context)
+        elif len(outputs) <= QUERIES_AT_ONCE or (fused and self.relative is None):
+            mixed = attend(cache, outputs, context)
         else:
             lots = [
                 outputs[first : first + QUERIES_AT_ONCE] for first in range(0, len(outputs), QUERIES_AT_ONCE)
             ]
             # Past a few lots, training computes their weights again rather than keep them all.
-            attend = _recomputed(self._attend) if len(lots) > 2 and torch.is_grad_enabled() else self._attend
+            attend = _recomputed(attend) if len(lots) > 2 and torch.is_grad_enabled() else attend
             mixed = torch.cat([attend(cache, rows, context) for rows in lots], dim=2)
-        return cache.take(outputs) + self.dropout(self.project(mixed.transpose(1, 2).flatten(2)))
+        return self._added(cache.take(outputs), mixed.transpose(1, 2).flatten(2))
+
+    @fusable
+    def _added(self, residual: Tensor, mixed: Tensor) -> Tensor:
+        return residual + self.dropout(self.project(mixed))
 
     def maps(self, frames: Frames, context: Context) -> AttentionMaps:
         """The weights [B, H, T, T] of whole utterances, by frame; rows of padding are zero.
@@ -150,22 +159,25 @@ class SelfAttention(Windowed):
             queries, _heads(cache, columns, parts=slice(2, None, 2)), mask, bias, suppression
         )
 
-    def _can_fuse(self, cache: Cache) -> bool:
+    def _can_fuse(self, cache: Cache, context: Context) -> bool:
+        """The kernel is for suppression and for half precision. Plain float32 is quicker without it."""
         queries = cache.parts[1]
-        plain = self.relative is None and len(cache.parts) == 4
-        fits = queries.is_cuda and queries.dtype != torch.float64 and queries.shape[-1] <= 128
-        return self.suppression is not None and plain and fits and _HAS_TRITON
+        if not (queries.is_cuda and _HAS_TRITON) or queries.shape[-1] > 128 or len(cache.parts) > 4:
+            return False
+        gains = queries.element_size() <= (2 if self.suppression is None else 4)
+        return gains and type(context) is Context and not (self.relative and context.blockwise)
 
     def _attend_fused(self, cache: Cache, rows: range, context: Context) -> Tensor:
-        from asrlab.blocks.suppression_triton import suppressed_attention
+        from asrlab.blocks.fused_attention import fused_attention
 
-        assert self.suppression is not None
-        columns = _columns(cache, rows, context)
+        columns, by_distance = _columns(cache, rows, context), None
         q, k, v = (
             cache.take(at, part).transpose(1, 2) for at, part in [(rows, 1), (columns, 2), (columns, 3)]
         )
+        if self.relative is not None:
+            q, by_distance = self.relative.by_distance(q, rows, columns)
         real = cache.is_real(context.slots(cache.arange(columns)).frame)
-        return suppressed_attention((q, k, v), rows, columns, real, context, self.suppression)
+        return fused_attention((q, k, v), rows, columns, real, context, self.suppression, by_distance)
 
 
 def _columns(cache: Cache, rows: range, context: Context) -> range:

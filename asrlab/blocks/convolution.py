@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from asrlab.blocks.batch_norm import MaskedBatchNorm
 from asrlab.blocks.config import ACTIVATIONS, EncoderConfig
 from asrlab.blocks.dropout import Dropout
+from asrlab.blocks.fusing import fusable
 from asrlab.blocks.linear import Linear
 from asrlab.masks import Context, Span
 from asrlab.stages import Cache, Windowed
@@ -50,7 +51,11 @@ class _OverTime(Windowed):
             mixed = self.convolve(windows.flatten(0, 1)).reshape(len(chunks), -1, self.width)
         else:
             mixed = self.convolve(cache.take_real(self.inputs(outputs, context), part=1))
-        return cache.take(outputs) + self.dropout(self.finish(mixed, real))
+        return self._added(cache.take(outputs), mixed, real)
+
+    @fusable
+    def _added(self, residual: Tensor, mixed: Tensor, real: Tensor) -> Tensor:
+        return residual + self.dropout(self.finish(mixed, real))
 
     def _history(self, cache: Cache, outputs: range, context: Context) -> Tensor:
         """[B, chunks, past, width]: the frames before each chunk, which copies have moved out of reach."""
@@ -82,7 +87,11 @@ class Convolution(_OverTime):
         self.project = Linear(width, width)
 
     def prepare(self, values: Tensor) -> tuple[Tensor, ...]:
-        return values, F.glu(self.expand(self.norm(values)))
+        return values, self._gated(values)
+
+    @fusable
+    def _gated(self, values: Tensor) -> Tensor:
+        return F.glu(self.expand(self.norm(values)))
 
     def convolve(self, values: Tensor) -> Tensor:
         taps: Tensor = self.depthwise.weight

@@ -4,6 +4,7 @@ from torch import Tensor, nn
 
 from asrlab.blocks.config import ACTIVATIONS, EncoderConfig
 from asrlab.blocks.dropout import Dropout
+from asrlab.blocks.fusing import fusable
 from asrlab.blocks.linear import Linear
 from asrlab.stages import Stage
 
@@ -19,6 +20,7 @@ class FeedForward(Stage):
         self.project = Linear(config.hidden, config.width)
         self.activation, self.dropout = ACTIVATIONS[config.activation], Dropout(config.dropout)
 
+    @fusable
     def transform(self, values: Tensor) -> Tensor:
         hidden = self.dropout(self.activation(self.expand(self.norm(values))))
         return values.add(self.dropout(self.project(hidden)), alpha=self.step)
@@ -30,5 +32,6 @@ class Norm(Stage):
         self.width = config.width
         self.norm = nn.LayerNorm(config.width)
 
+    @fusable
     def transform(self, values: Tensor) -> Tensor:
         return self.norm(values)

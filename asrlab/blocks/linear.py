@@ -12,7 +12,7 @@ _GROUP = 32  # channels that are rotated together
 
 class Linear(nn.Linear):
     def forward(self, values: Tensor) -> Tensor:
-        is_large = max(min(self.weight.shape), values.numel() // self.in_features) >= _WIDE
+        is_large = values.is_cpu and max(min(self.weight.shape), values.numel() // self.in_features) >= _WIDE
         return (product if is_large else F.linear)(values, self.weight, self.bias)
 
 

@@ -42,21 +42,25 @@ class RelativePositions(nn.Module):
         self, queries: Tensor, rows: range, columns: range, context: Context
     ) -> tuple[Tensor, Tensor]:
         """For queries [B, H, Q, d] at `rows` and keys at `columns`: q + u, and the second term over √d."""
-        batch, heads, _, size = queries.shape
         here, there = context.frames(rows), context.frames(columns)
+        queries, by_distance = self.by_distance(queries, here, there)
+        if not context.blockwise:
+            return queries, skew(by_distance)
+        # Copies are out of time order, so each distance is looked up.
+        i, j = (
+            context.slots(torch.arange(r.start, r.stop, device=queries.device)).frame for r in (rows, columns)
+        )
+        places = here[-1] - there[0] - (i[:, None] - j)
+        return queries, by_distance.gather(-1, places.expand(*queries.shape[:2], -1, -1))
+
+    def by_distance(self, queries: Tensor, here: range, there: range) -> tuple[Tensor, Tensor]:
+        """The same with a column for each distance from the frames `there` to those `here`, falling."""
+        _, heads, _, size = queries.shape
         greatest = here[-1] - there[0]
         distances = torch.arange(greatest, greatest - len(here) - len(there), -1, device=queries.device)
         table = self.project(sinusoids(distances, heads * size).to(self.u.dtype) / math.sqrt(size))
-        by_distance = (queries + self.v.to(queries.dtype)) @ table.view(-1, heads, size).permute(1, 2, 0)
-        if context.blockwise:  # copies are out of time order, so each distance is looked up
-            i, j = (
-                context.slots(torch.arange(r.start, r.stop, device=queries.device)).frame
-                for r in (rows, columns)
-            )
-            bias = by_distance.gather(-1, (greatest - (i[:, None] - j)).expand(batch, heads, -1, -1))
-        else:
-            bias = skew(by_distance)
-        return queries + self.u.to(queries.dtype), bias
+        scores = (queries + self.v.to(queries.dtype)) @ table.view(-1, heads, size).permute(1, 2, 0)
+        return queries + self.u.to(queries.dtype), scores
 
 
 def skew(by_distance: Tensor) -> Tensor:
