@@ -50,7 +50,7 @@ _HOMES = {
 }
 _PARTS = (
     "tables", "masks", "stages", "audio", "losses", "blocks", "search",
-    "corpora", "metrics", "graphs", "models", "training", "presets", "studies", "views",
+    "corpora", "metrics", "graphs", "models", "training", "presets", "meeting", "studies", "views",
 )  # fmt: skip
 
 

@@ -136,6 +136,7 @@ def _add_model_options(parser: argparse.ArgumentParser, searches: bool) -> None:
     parser.add_argument(
         "--model", help="a shipped name, a saved folder or a Hugging Face id (default: english)"
     )
+    parser.add_argument("--language", metavar="CODE", help="for a multilingual model")
     parser.add_argument("--int8", action="store_true", help="makes a large model faster on a CPU")
     parser.add_argument("--suppression", type=float, metavar="GAMMA", help="suppress weak attention")
     if searches:

@@ -2,6 +2,7 @@
 
 import platform
 from functools import cache
+from importlib.util import find_spec
 
 import torch
 import torch.nn.functional as F
@@ -28,6 +29,12 @@ def has_fast_bfloat16(device: torch.device) -> bool:
     from llvmlite.binding import get_host_cpu_features  # only training asks, and it loads LLVM anyway
 
     return device.type == "cpu" and bool(get_host_cpu_features().get("avx512bf16"))
+
+
+@cache
+def has_triton(device: torch.device) -> bool:
+    """torch ships Triton on Linux only."""
+    return device.type == "cuda" and find_spec("triton") is not None
 
 
 def device_name(device: torch.device) -> str:

@@ -13,6 +13,8 @@ _MOST = {
     "encoder_layers": 1000,
     "length": 10_000,
     "attention_2d": 100,
+    "branches": 6,
+    "speakers": 6,
     "beam": 100_000,
 }  # or building or searching would hang
 

@@ -32,6 +32,7 @@ class Frames:
     last: bool = True  # False while more pieces are to come
     begins: Tensor | None = None  # [B] where each starts, if not at 0: a stream that joined a batch late
     scouted: Scouted | None = None  # from an encoder whose scout chose the chunks
+    languages: Tensor | None = None  # [B] indices, for an encoder that is told them
 
     @property
     def real(self) -> Tensor:
@@ -64,7 +65,9 @@ class Stage(nn.Module):
 
     def forward(self, frames: Frames, context: Context, state: Any = None) -> tuple[Frames, Any]:
         values = self.transform(frames.values)
-        return Frames(values, frames.lengths, frames.last, frames.begins, frames.scouted), None
+        return Frames(
+            values, frames.lengths, frames.last, frames.begins, frames.scouted, frames.languages
+        ), None
 
 
 @dataclass(frozen=True)
@@ -157,7 +160,7 @@ class Windowed(Stage):
         )
         kept = Cache(tuple(held), frames.lengths, keep, done)
         begins = None if frames.begins is None else frames.begins // self.stride
-        return Frames(values, self.length(frames.lengths), frames.last, begins), kept
+        return Frames(values, self.length(frames.lengths), frames.last, begins, None, frames.languages), kept
 
 
 class Chain(Stage):

@@ -3,7 +3,7 @@
     python benchmarks/encoder_step.py
 
 Both have the same width, depth, kernel and BatchNorm, and take a step of clipped, fused AdamW. Ours also has
-relative positions, which torchaudio's lacks, and runs as `fit` runs it.
+relative positions, which torchaudio's lacks, and runs as `train` runs it. On a GPU, a short run compiles nothing.
 """
 
 from functools import partial
@@ -15,6 +15,7 @@ from torch import nn
 
 from asrlab import Context
 from asrlab.blocks import EncoderConfig
+from asrlab.blocks.fusing import fusing
 from asrlab.blocks.layers import Layers
 from asrlab.devices import choose_device, device_name
 from asrlab.stages import Frames
@@ -46,8 +47,15 @@ def compare(layers: int, width: int, kernel: int, batch: int, frames: int) -> di
         optimiser.zero_grad()
 
     step = Step(ours, objective, make_optimisers(ours, [], 1e-4, 0.01))
-    ways = {
-        "asrlab": partial(Graphed(step) if DEVICE.type == "cuda" else step, Frames(inputs, lengths)),
+    frames_in = Frames(inputs, lengths)
+    ways = {"asrlab": partial(step, frames_in)}
+    if DEVICE.type == "cuda":
+        torch.compiler.reset()  # earlier sizes would count towards its limit of recompilations
+        ways = {
+            "asrlab": fusing()(partial(Graphed(step), frames_in)),
+            "a short run": partial(Graphed(step), frames_in),
+        }
+    ways |= {
         "torchaudio": partial(peer_step, False),
         "torchaudio, bfloat16": partial(peer_step, True),
     }

@@ -147,6 +147,14 @@ def milliseconds(step: Step, device: str) -> float:
     return 1000 * median(times)
 
 
+def replayed(step: Step) -> Step:
+    """As `fit` runs it. The peers wait for the device, so they cannot be recorded."""
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        step()
+    return graph.replay
+
+
 def peak_megabytes(step: Step, device: str) -> float:
     """The most memory held at once beyond the inputs."""
     if device == "cuda":
@@ -189,6 +197,8 @@ def measure(device: str) -> Iterator[Row]:
                 "shape": shape,
                 "ms": [round(milliseconds(step, device), 3) for step in steps],
             }
+            if device == "cuda" and job in (rnnt, ctc):
+                row["graph"] = [round(milliseconds(replayed(steps[0]), device), 3), row["ms"][1]]
             if name.startswith("Joiner"):
                 row["MB"] = [round(peak_megabytes(step, device), 1) for step in steps]
             print(row, flush=True)
@@ -200,8 +210,10 @@ def tables(results: Row) -> str:
     detail = ["| Job | B, T, U, V | asrlab | Peer | Ratio |", "|---|---|--:|--:|--:|"]
     for job, group in groupby(results["rows"], lambda row: row["job"]):
         rows = list(group)
-        for unit, title in [("ms", job), ("MB", f"{job}: peak memory")][: 1 + ("MB" in rows[0])]:
-            ratios = [(row[unit][1] / row[unit][0], str(row["shape"])[1:-1], *row[unit]) for row in rows]
+        titles = {"ms": job, "graph": f"{job}, in a CUDA graph", "MB": f"{job}: peak memory"}
+        for kind in (kind for kind in titles if kind in rows[0]):
+            title, unit = titles[kind], kind.replace("graph", "ms")
+            ratios = [(row[kind][1] / row[kind][0], str(row["shape"])[1:-1], *row[kind]) for row in rows]
             worst = min(ratios)
             summary.append(
                 f"| {title} | {median(r[0] for r in ratios):.1f}× | {worst[0]:.1f}× | {worst[1]} |"

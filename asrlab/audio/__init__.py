@@ -3,6 +3,7 @@
 from asrlab.audio.augment import change_speed, spec_augment, stretch, vary_channel, warp_bands
 from asrlab.audio.features import BANDS, HOP, LogMel, log_mel, mel_filters
 from asrlab.audio.loading import SAMPLE_RATE, Audio, as_wave, load_audio
+from asrlab.audio.writing import write_wav
 
 __all__ = [
     "BANDS",
@@ -19,4 +20,5 @@ __all__ = [
     "stretch",
     "vary_channel",
     "warp_bands",
+    "write_wav",
 ]

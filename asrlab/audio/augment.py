@@ -30,8 +30,12 @@ def stretch(features: Tensor, speeds: Tensor, frames: int) -> Tensor:
 
 def warp_bands(features: Tensor, most: float) -> Tensor:
     """Stretch each utterance's frequency axis by up to ±`most`, as a different vocal tract would."""
-    factors = 1 + most * _uniform(-1, 1, features, len(features), 1, 1)
-    source = torch.arange(features.shape[2], device=features.device) * factors
+    return scale_bands(features, 1 + most * _uniform(-1, 1, features, len(features)))
+
+
+def scale_bands(features: Tensor, factors: Tensor) -> Tensor:
+    """Band b takes what was in band b times the utterance's factor [B]."""
+    source = torch.arange(features.shape[2], device=features.device) * factors[:, None, None]
     return _interpolate(features, source, dim=2)
 
 

@@ -32,10 +32,16 @@ def load_audio(source: str | os.PathLike[str] | BinaryIO) -> Tensor:
     Takes a path or an open binary file in any format that FFmpeg decodes: WAV, FLAC, MP3, M4A, Ogg,
     Opus, WebM, SPHERE and more. Conversions are logged at INFO level.
     """
+    return torch.from_numpy(np.concatenate(list(read_pieces(source))))
+
+
+def read_pieces(source: str | os.PathLike[str] | BinaryIO) -> Iterator[np.ndarray]:
+    """The same samples a few seconds at a time."""
     if not isinstance(source, str | os.PathLike):
-        return _decode(source, str(getattr(source, "name", "the audio")))
+        yield from _decode(source, str(getattr(source, "name", "the audio")))
+        return
     with naming(source), Path(source).open("rb") as file:
-        return _decode(file, str(source))
+        yield from _decode(file, str(source))
 
 
 def as_wave(audio: Audio) -> Tensor:
@@ -61,7 +67,7 @@ def resample(wave: Tensor, rate: int) -> Tensor:
     return torch.from_numpy(np.concatenate(list(_to_mono_16k([frame])))).to(wave)
 
 
-def _decode(file: BinaryIO, name: str) -> Tensor:
+def _decode(file: BinaryIO, name: str) -> Iterator[np.ndarray]:
     options = dict(_ONLY_THIS_FILE)
     if file.seekable():
         start = file.tell()
@@ -70,7 +76,7 @@ def _decode(file: BinaryIO, name: str) -> Tensor:
         file.seek(start)
         options |= {"ignore_length": "1"} if _understates_its_length(file) else {}
         file.seek(start)
-    pieces, samples = [np.zeros(0, np.float32)], 0
+    samples = 0
     try:
         with av.open(file, "r", container_options=options) as container:
             if not container.streams.audio:
@@ -83,7 +89,7 @@ def _decode(file: BinaryIO, name: str) -> Tensor:
                     raise _too_long(name)
                 container.seek(0)
             for piece in _to_mono_16k(_frames(container.demux(track))):
-                pieces.append(piece)
+                yield _finite(torch.from_numpy(piece), name).numpy()
                 samples += len(piece)
                 if samples > MAX_HOURS * 3600 * SAMPLE_RATE:
                     raise _too_long(name)
@@ -95,7 +101,6 @@ def _decode(file: BinaryIO, name: str) -> Tensor:
         raise ValueError(f"{name}: {cause} ({error.strerror})") from None
     if not samples:
         raise ValueError(f"{name}: the file holds no samples")
-    return _finite(torch.from_numpy(np.concatenate(pieces)), name)
 
 
 def _too_long(name: str) -> ValueError:

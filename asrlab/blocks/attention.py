@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from importlib.util import find_spec
 from typing import Any
 
 import torch
@@ -17,13 +16,13 @@ from asrlab.blocks.fusing import fusable
 from asrlab.blocks.linear import Linear
 from asrlab.blocks.memory import attend_with_memory, memory_maps
 from asrlab.blocks.positions import RelativePositions
+from asrlab.devices import has_triton
 from asrlab.masks import Context, Span
 from asrlab.stages import Cache, Frames, Windowed
 
 # Queries are taken this many at a time, each lot with only the keys that it can see,
 # so a bounded window never builds a T × T matrix.
 QUERIES_AT_ONCE = 512
-_HAS_TRITON = find_spec("triton") is not None
 
 
 class SelfAttention(Windowed):
@@ -162,7 +161,7 @@ class SelfAttention(Windowed):
     def _can_fuse(self, cache: Cache, context: Context) -> bool:
         """The kernel is for suppression and for half precision. Plain float32 is quicker without it."""
         queries = cache.parts[1]
-        if not (queries.is_cuda and _HAS_TRITON) or queries.shape[-1] > 128 or len(cache.parts) > 4:
+        if not has_triton(queries.device) or queries.shape[-1] > 128 or len(cache.parts) > 4:
             return False
         gains = queries.element_size() <= (2 if self.suppression is None else 4)
         return gains and type(context) is Context and not (self.relative and context.blockwise)

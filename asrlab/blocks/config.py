@@ -9,7 +9,20 @@ from torch import Tensor, nn
 
 from asrlab.settings import check_fields
 
-Part = Literal["ff", "ff/2", "att", "conv", "lightconv", "att|conv", "tds", "lstm", "blstm", "norm"]
+Part = Literal[
+    "ff",
+    "ff/2",
+    "att",
+    "conv",
+    "lightconv",
+    "att|conv",
+    "tds",
+    "lstm",
+    "blstm",
+    "contextnet",
+    "adapter",
+    "norm",
+]
 FrontEnd = Literal["conv", "speech-transformer", "vgg", "stack", "interleaved", "separable", "cepstra"]
 
 CONFORMER: tuple[Part, ...] = ("ff/2", "att", "conv", "ff/2", "norm")
@@ -40,6 +53,12 @@ class EncoderConfig:
         pre_norm: whether each part normalises its input. For post-norm, put "norm" after each instead.
         ahead: the frames of a convolution's kernel that lie in the future, if not half of it or none.
         scout: the layers of a causal network that finds where words end, for `Context.scout`.
+        doubled: under `pyramid`, such a layer works on the joined pairs, and only then halves the width.
+        languages: the codes that it can be told. Training takes them from the corpus.
+        one_hot: whether it is told at its input. An "adapter" part, `bottleneck` wide, is the other way.
+        branches: how many times it has its layers, side by side. The heads read their sum.
+        shared: the lowest layers, which it has only once, and with them the front end.
+        per_speaker: each branch is instead transcribed alone, as one of several speakers.
     """
 
     width: int = 96
@@ -66,9 +85,16 @@ class EncoderConfig:
     pre_norm: bool = True
     ahead: int | None = None
     scout: int = 0
+    doubled: bool = False
+    languages: tuple[str, ...] = ()
+    one_hot: bool = False
+    bottleneck: int = 16
+    branches: int = 1
+    shared: int = 0
+    per_speaker: bool = False
 
     def __post_init__(self) -> None:
-        check_fields(self, may_be_zero=["attention_2d", "ahead", "scout"])
+        check_fields(self, may_be_zero=["attention_2d", "ahead", "scout", "shared"])
         if self.front_end == "cepstra" and not self.block:
             return  # features alone
         if not self.block or not set(self.block) <= set(get_args(Part)):
@@ -96,6 +122,16 @@ class EncoderConfig:
             raise ValueError("with a scout, layers keep one frame rate and only attention looks ahead")
         if not 0 <= self.dropout < 1:
             raise ValueError(f"dropout must be at least 0 and below 1, not {self.dropout}")
+        if self.doubled and not self.pyramid:
+            raise ValueError("doubled needs pyramid")
+        if self.shared >= self.layers or (self.branches == 1 and (self.shared or self.per_speaker)):
+            raise ValueError("shared and per_speaker need two branches or more, with a layer of their own")
+        if self.branches > 1 and (self.scout or self.needs_language):
+            raise ValueError("an encoder with branches has no scout, and is not told the language")
+
+    @property
+    def needs_language(self) -> bool:
+        return self.one_hot or "adapter" in self.block
 
     @property
     def hidden(self) -> int:

@@ -97,7 +97,7 @@ class Convolution(_OverTime):
         taps: Tensor = self.depthwise.weight
         if self.lightweight:
             taps = taps.softmax(-1).repeat_interleave(self.width // len(taps), dim=0)
-        return _in_groups(values, taps, self.depthwise.bias)
+        return in_groups(values, taps, self.depthwise.bias)
 
     def finish(self, mixed: Tensor, real: Tensor) -> Tensor:
         masked = isinstance(self.inner_norm, MaskedBatchNorm)
@@ -117,7 +117,7 @@ class TimeDepthSeparable(_OverTime):
         return values, self.norm(values)
 
     def convolve(self, values: Tensor) -> Tensor:
-        return _in_groups(values, self.grouped.weight, self.grouped.bias)
+        return in_groups(values, self.grouped.weight, self.grouped.bias)
 
     def finish(self, mixed: Tensor, real: Tensor) -> Tensor:
         return self.activation(mixed)
@@ -130,7 +130,7 @@ class TimeDepthSeparable(_OverTime):
         return F.pad(taps / taps.sum(1, keepdim=True), (0, 1))[:, offsets]
 
 
-def _in_groups(values: Tensor, taps: Tensor, bias: Tensor | None) -> Tensor:
+def in_groups(values: Tensor, taps: Tensor, bias: Tensor | None) -> Tensor:
     """Frames [B, N, width] convolved with taps [width, channels in a group, kernel], without padding."""
     # As an image one column wide, the frames are already in the channels-last order of the fast kernels.
     image = values[:, :, None].permute(0, 3, 1, 2)

@@ -1,6 +1,7 @@
 """How a decoder reads the encoder's frames: by softmax, or by a scan that stops (Miao 2020, Chiu 2017)."""
 
 import math
+from itertools import cycle
 from typing import NamedTuple
 
 import torch
@@ -94,3 +95,23 @@ class CrossAttention(nn.Module):
                 )
         mixed = (weights @ contents).transpose(1, 2).flatten(2)
         return Attended(values + self.dropout(self.project(mixed)), weights, ends)
+
+
+class SeveralAttentions(nn.Module):
+    """The mean of several `CrossAttention`s, each on its own branch of the encoder if it has branches.
+
+    To its callers, they are one attention with all of their heads (Zhou 2020).
+    """
+
+    def __init__(self, config: EncoderConfig, count: int) -> None:
+        super().__init__()
+        self.width, self.branches = config.width, nn.ModuleList(CrossAttention(config) for _ in range(count))
+
+    def remember(self, frames: Tensor) -> Tensor:
+        pairs = zip(self.branches, cycle(frames.split(self.width, -1)))
+        return torch.cat([attention.remember(own) for attention, own in pairs], dim=2)  # type: ignore[operator]
+
+    def forward(self, values: Tensor, memory: Tensor, mask: Tensor, *_: object) -> Attended:
+        pairs = zip(self.branches, memory.chunk(len(self.branches), dim=2), strict=True)
+        outputs, weights, _ = zip(*(attention(values, own, mask) for attention, own in pairs), strict=True)
+        return Attended(torch.stack(outputs).mean(0), torch.cat(weights, dim=1), None)

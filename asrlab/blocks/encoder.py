@@ -14,10 +14,12 @@ from torch import Tensor
 from asrlab.audio import BANDS, SAMPLE_RATE, LogMel
 from asrlab.blocks.attention import SelfAttention
 from asrlab.blocks.attention_weights import AttentionMaps
+from asrlab.blocks.branches import Branches, OneSpeaker, branched
 from asrlab.blocks.config import EncoderConfig
 from asrlab.blocks.copies import AddCopies, DropCopies
 from asrlab.blocks.feed_forward import Norm
 from asrlab.blocks.front_ends import front_end
+from asrlab.blocks.languages import Language
 from asrlab.blocks.layers import Layers
 from asrlab.blocks.parallel import Parallel
 from asrlab.blocks.positions import AbsolutePositions
@@ -44,7 +46,9 @@ class Encoder(Chain):
 
     log_mel: LogMel
     standardise: Standardise | StandardiseUtterance
+    language: Language
     blocks: Layers
+    one_speaker: OneSpeaker
 
     def __init__(self, config: EncoderConfig) -> None:
         def stages() -> Iterator[tuple[str, Stage]]:
@@ -53,14 +57,19 @@ class Encoder(Chain):
                 "standardise",
                 (Standardise if config.statistics == "fixed" else StandardiseUtterance)(BANDS),
             )
-            yield "front_end", front_end(BANDS, config)
+            below = replace(config, branches=1, shared=0, per_speaker=False) if config.shared else config
+            yield "front_end", branched(lambda: front_end(BANDS, config), below, forks=True)
+            if config.languages:
+                yield "language", Language(config)
             if config.positions == "absolute":
-                yield "positions", AbsolutePositions(config.width)
-            yield "add_copies", AddCopies(config.width)
+                yield "positions", branched(lambda: AbsolutePositions(config.width), below)
+            yield "add_copies", AddCopies(below.branches * config.width)
             yield "blocks", Layers(config)
-            yield "drop_copies", DropCopies(config.width)
+            yield "drop_copies", DropCopies(config.branches * config.width)
             if config.block and config.block[-1] != "norm":
-                yield "norm", Norm(config)
+                yield "norm", branched(lambda: Norm(config), config)
+            if config.per_speaker:
+                yield "one_speaker", OneSpeaker(config.width)
             if config.scout:
                 yield "mark_ends", MarkEnds(config.width)
 
@@ -102,10 +111,11 @@ class Encoder(Chain):
             if isinstance(stage, AddCopies) and self.blocks.scout and own.scout is not None:
                 chunks = self.blocks.scout(frames, own)[1]
             own = chunks or own
-            if isinstance(stage, SelfAttention | Parallel):
-                if layers is None or layer in layers:
-                    yield stage.maps(frames, own)
-                layer += 1
+            for part, given in stage.inputs(frames) if isinstance(stage, Branches) else [(stage, frames)]:
+                if isinstance(part, SelfAttention | Parallel):
+                    if layers is None or layer in layers:
+                        yield part.maps(given, own)
+                    layer += 1
             frames, _ = stage(frames, own)
 
     def scouts(self, context: Window) -> bool:

@@ -5,7 +5,6 @@ from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import torch
-import triton
 from torch import Tensor
 
 from asrlab.blocks import attention_kernels as kernels

@@ -7,9 +7,20 @@ from functools import cache, wraps
 from typing import Any, TypeVar, cast
 
 import torch
+from torch import nn
+
+from asrlab.devices import has_triton
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 _FUSING = ContextVar("fusing", default=False)
+_WORTH_IT = 2e10  # steps times parameters
+
+
+def worth_fusing(blocks: nn.Module, steps: int) -> bool:
+    """Whether training is on a GPU, and long enough to win back the time that compiling takes."""
+    weights = list(blocks.parameters())
+    is_long = steps * sum(weight.numel() for weight in weights) >= _WORTH_IT
+    return is_long and has_triton(weights[0].device)
 
 
 @contextmanager

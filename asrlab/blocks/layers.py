@@ -6,13 +6,17 @@ from functools import partial
 from typing import Any
 
 from asrlab.blocks.attention import SelfAttention
+from asrlab.blocks.branches import branched
 from asrlab.blocks.config import EncoderConfig
+from asrlab.blocks.contextnet import ContextNetBlock
 from asrlab.blocks.convolution import Convolution, TimeDepthSeparable
 from asrlab.blocks.feed_forward import FeedForward, Norm
 from asrlab.blocks.front_ends import halving
+from asrlab.blocks.languages import Adapter
 from asrlab.blocks.parallel import Parallel
 from asrlab.blocks.recurrent import BLSTM, LSTM
 from asrlab.blocks.scout import Scout
+from asrlab.blocks.subsampling import Project, Stack
 from asrlab.masks import Context, Span, Window
 from asrlab.stages import Chain, Frames, Stage
 
@@ -26,24 +30,51 @@ PARTS: dict[str, Callable[[EncoderConfig], Stage]] = {
     "tds": TimeDepthSeparable,
     "lstm": LSTM,
     "blstm": BLSTM,
+    "contextnet": ContextNetBlock,
+    "adapter": Adapter,
     "norm": Norm,
 }
 
 
-def block(config: EncoderConfig, halve: bool = False) -> Chain:
+def block(config: EncoderConfig, halve: bool = False, forks: bool = False) -> Chain:
     """One layer, from the parts that `config.block` names."""
-    before = [("halve", halving(config))] if halve else []
-    layer = Chain([*before, *((str(index), PARTS[part](config)) for index, part in enumerate(config.block))])
-    layer.width = config.width  # even with no parts
+    doubled = halve and config.doubled  # Li 2021
+    inner = replace(config, width=2 * config.width) if doubled else config
+    makers = {str(index): partial(PARTS[part], inner) for index, part in enumerate(config.block)}
+    if doubled:
+        makers = {
+            "halve": partial(Stack, config.width, 2, 2),
+            **makers,
+            "narrow": partial(Project, inner.width, config),
+        }
+    elif halve:
+        makers = {"halve": partial(halving, config), **makers}
+    layer = Chain(
+        (name, branched(make, config, forks and n == 0)) for n, (name, make) in enumerate(makers.items())
+    )
+    layer.width = config.branches * config.width  # even with no parts
     return layer
 
 
 class Layers(Chain):
     def __init__(self, config: EncoderConfig) -> None:
-        super().__init__((str(n), block(config, n in config.halve_before)) for n in range(config.layers))
+        below = replace(config, branches=1, shared=0, per_speaker=False)
+        super().__init__(
+            (
+                str(n),
+                block(
+                    below if n < config.shared else config, n in config.halve_before, 0 < n == config.shared
+                ),
+            )
+            for n in range(config.layers)
+        )
         self.count = config.layers
-        self.needs_time_order = bool(config.halve_before or {"lstm", "blstm"} & set(config.block))
-        self.only_attention_mixes = set(config.block) <= {"att", "ff", "ff/2", "norm"}
+        self.needs_time_order = bool(
+            config.halve_before or {"lstm", "blstm", "contextnet"} & set(config.block)
+        )
+        self.only_attention_mixes = (
+            set(config.block) <= {"att", "ff", "ff/2", "norm"} and config.branches == 1
+        )
         self.scout: Scout | None = None
         if config.scout:
             sizes = replace(config, layers=config.scout, scout=0, suppression=None)
@@ -58,7 +89,9 @@ class Layers(Chain):
             raise ValueError(f"give one Context, or one for each of the {self.count} layers")
         if any(context.blockwise for context in contexts):
             if self.needs_time_order:
-                raise ValueError("peek and history do not apply to LSTM layers or interleaved subsampling")
+                raise ValueError(
+                    "peek and history do not apply to LSTM or ContextNet layers, or interleaved subsampling"
+                )
             if (
                 len(
                     {

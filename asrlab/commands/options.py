@@ -9,6 +9,7 @@ import asrlab
 
 def chosen_model(arguments: Namespace) -> "asrlab.models.Recogniser":
     model = asrlab.load(arguments.model or asrlab.models.DEFAULT_MODEL, arguments.device, arguments.int8)
+    model = model if arguments.language is None else model.speaking(arguments.language)
     return model if arguments.suppression is None else model.with_suppression(arguments.suppression)
 
 

@@ -22,6 +22,7 @@ _NAMES = {
     "duration": ("duration",),
     "words": ("words",),
     "labelled_by": ("labelledby labeledby",),
+    "language": ("language lang languagecode", "locale"),
 }
 _PARTS = {
     "train": "train training",

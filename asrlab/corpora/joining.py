@@ -1,16 +1,13 @@
 """Longer utterances from shorter ones. A window of seconds shows nothing on clips that fit inside it."""
 
-import io
-import wave
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from asrlab.audio import SAMPLE_RATE
+from asrlab.audio import SAMPLE_RATE, write_wav
 from asrlab.corpora.records import Corpus, Utterance, Word
 from asrlab.corpora.sounds import read_sounds
-from asrlab.files import write_atomically
 
 Group = list[tuple[Utterance, np.ndarray]]
 
@@ -21,7 +18,6 @@ def join_speakers(corpus: Corpus, seconds: float, folder: Path) -> Corpus:
     One that is long enough stays as it is, and what is left over joins the speaker's last group. Only a
     speaker with too little short speech keeps a shorter one. The new audio goes in `folder`.
     """
-    folder.mkdir(parents=True, exist_ok=True)
     parts = {}
     for part, utterances in corpus.parts.items():
         by_speaker: dict[str, list[Utterance]] = {}
@@ -56,12 +52,7 @@ def _joined(group: Group, path: Path) -> Utterance:
     for utterance, samples in group:
         words += [Word(word.text, start + word.start, start + word.end) for word in utterance.words]
         start += len(samples) / SAMPLE_RATE
-    levels = (np.concatenate([samples for _, samples in group]) * 2**15).round().clip(-(2**15), 2**15 - 1)
-    content = io.BytesIO()
-    with wave.open(content, "wb") as file:
-        file.setparams((1, 2, SAMPLE_RATE, len(levels), "NONE", ""))
-        file.writeframes(levels.astype(np.int16).tobytes())
-    write_atomically(path, content.getvalue())
+    write_wav(path, np.concatenate([samples for _, samples in group]))
     all_timed = all(utterance.words or not utterance.text for utterance, _ in group)
     text = " ".join(utterance.text for utterance, _ in group if utterance.text)
     return Utterance(path, text, group[0][0].speaker, tuple(words) if all_timed else ())

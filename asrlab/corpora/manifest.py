@@ -11,7 +11,7 @@ from asrlab.corpora import rows
 from asrlab.corpora.columns import PARTS
 from asrlab.corpora.files import AudioFinder
 from asrlab.corpora.records import Corpus, Utterance, Word
-from asrlab.corpora.text import normalise
+from asrlab.corpora.text import language_code, normalise
 from asrlab.files import must_be_new, write_atomically
 
 MANIFEST = "manifest.jsonl"
@@ -70,6 +70,7 @@ def write_manifest(corpus: Corpus, path: str | Path) -> None:
                 **({"offset": one.start, "end": one.end} if one.clip.is_segment else {}),
                 **({"words": [[word.text, word.start, word.end] for word in one.words]} if one.words else {}),
                 **({"labelled_by": one.labelled_by} if one.labelled_by else {}),
+                **({"language": one.language} if one.language else {}),
             }
             lines.append(json.dumps(row, ensure_ascii=False) + "\n")
     write_atomically(path, "".join(lines).encode())
@@ -80,8 +81,9 @@ def _utterance(row: dict[str, Any], find_audio: AudioFinder) -> Utterance:
         raise ValueError('"audio" is empty')
     speaker = "" if row.get("speaker") is None else str(row["speaker"]).strip()
     text = normalise(_string(row, "text")) if "text" in row else ""
+    labeller, language = (str(row.get(name) or "").strip() for name in ("labelled_by", "language"))
     return Utterance(
-        find_audio(audio), text, speaker, _words(row), *_span(row), str(row.get("labelled_by") or "").strip()
+        find_audio(audio), text, speaker, _words(row), *_span(row), labeller, language_code(language)
     )
 
 

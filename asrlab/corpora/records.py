@@ -41,7 +41,7 @@ class Utterance:
     """Speech and its transcript. `speaker` and `words` are empty where the corpus has none.
 
     It lasts from `start` to `end` seconds into the file `audio`; by default it is the whole file.
-    `labelled_by` names the model that wrote the text, if one did.
+    `labelled_by` names the model that wrote the text, if one did. `language` is a code such as "de".
     """
 
     audio: Path
@@ -51,6 +51,7 @@ class Utterance:
     start: float = 0.0
     end: float | None = None
     labelled_by: str = ""
+    language: str = ""
 
     @property
     def clip(self) -> Clip:

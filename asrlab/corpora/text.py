@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+CHANGE = "¦"  # of speaker
 _UNSPACED = (
     "\u3005\u3007\u3041-\u3096\u30a1-\u30fc\u3400-\u9fff\uf900-\ufaff\U00020000-\U000323af"  # Han, kana
 )
@@ -30,6 +31,20 @@ def split_words(text: str) -> list[str]:
 
 def join_words(words: Iterable[str]) -> str:
     return _BETWEEN_UNSPACED.sub("", " ".join(words))
+
+
+def serialised(texts: Iterable[str]) -> str:
+    """Several speakers' texts as one (Kanda 2020)."""
+    return f" {CHANGE} ".join(texts)
+
+
+def by_speaker(text: str) -> list[str]:
+    return [own.strip() for own in text.split(CHANGE) if own.strip()]
+
+
+def language_code(name: str) -> str:
+    """One spelling for "pt_BR" and "PT-br"."""
+    return name.strip().lower().replace("_", "-")
 
 
 def stands_alone(character: str) -> bool:

@@ -2,10 +2,11 @@
 
 from functools import cache
 from importlib import import_module
-from importlib.util import find_spec
 from types import ModuleType
 
 import torch
+
+from asrlab.devices import has_triton
 
 
 @cache
@@ -14,6 +15,6 @@ def for_device(device: torch.device) -> ModuleType:
     name = "torch"
     if device.type == "cpu":
         name = "numba"
-    elif device.type == "cuda" and find_spec("triton"):  # torch ships Triton on Linux only
+    elif has_triton(device):
         name = "triton"
     return import_module(f"asrlab.losses.{name}_kernels")

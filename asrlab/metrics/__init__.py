@@ -4,6 +4,7 @@ from asrlab.metrics.boundaries import BoundaryErrors, boundary_errors
 from asrlab.metrics.delays import Delays, word_delays, word_offsets
 from asrlab.metrics.errors import ErrorRate, MarkedWord, error_rate, mark_errors
 from asrlab.metrics.intervals import Interval, paired_interval
+from asrlab.metrics.speakers import best_pairing, speaker_error_rate
 
 __all__ = [
     "BoundaryErrors",
@@ -11,10 +12,12 @@ __all__ = [
     "ErrorRate",
     "Interval",
     "MarkedWord",
+    "best_pairing",
     "boundary_errors",
     "error_rate",
     "mark_errors",
     "paired_interval",
+    "speaker_error_rate",
     "word_delays",
     "word_offsets",
 ]

@@ -8,8 +8,11 @@ from typing import Literal
 
 from rapidfuzz.distance import Levenshtein
 
-Unit = Literal["word", "char"]
+from asrlab.corpora.text import split_words
+
+Unit = Literal["word", "char", "mixed"]
 Kind = Literal["correct", "substitution", "insertion", "deletion"]
+_NAMES = {"word": ("WER", "words"), "char": ("CER", "characters"), "mixed": ("MER", "tokens")}
 
 
 @dataclass(frozen=True, repr=False)
@@ -39,7 +42,7 @@ class ErrorRate:
         return format(float(self), spec) if spec else repr(self)
 
     def __repr__(self) -> str:
-        name, units = ("WER", "words") if self.unit == "word" else ("CER", "characters")
+        name, units = _NAMES[self.unit]
         counts = (
             f"{self.substitutions:,} substituted, {self.deletions:,} deleted, {self.insertions:,} inserted"
         )
@@ -62,9 +65,10 @@ def error_rate(
 
     Takes two strings, or two sequences with a string an utterance. Composed and decomposed accents match
     and runs of white space count as one space; case and punctuation count, so `normalise` raw text first.
+    The unit "mixed" is a word, or a character of Chinese or Japanese.
     """
-    if unit not in ("word", "char"):
-        raise ValueError(f'unit is {unit!r}, not "word" or "char"')
+    if unit not in _NAMES:
+        raise ValueError(f'unit is {unit!r}, not "word", "char" or "mixed"')
     edits: Counter[str] = Counter()
     errors, lengths = [], []
     for reference, hypothesis in _pairs(references, hypotheses):
@@ -110,4 +114,6 @@ def _words(text: str) -> list[str]:
 
 
 def _units(text: str, unit: Unit) -> list[str] | str:
-    return _words(text) if unit == "word" else " ".join(_words(text))
+    if unit == "word":
+        return _words(text)
+    return (split_words if unit == "mixed" else str)(" ".join(_words(text)))

@@ -81,6 +81,7 @@ def read_checkpoint(folder: Path) -> Recogniser:
         }
         parts |= {name: kind(**fields[name]) for name, kind in values.items() if fields.get(name)}
         tokens = {name: tuple(fields[name]) for name in ("symbols", "merges")}
+        tokens["families"] = tuple(fields.get("families", ()))
         model = Recogniser.empty(ModelConfig(**fields | parts | tokens))
         weights = safetensors.torch.load(content)
         if _TRAINED_ON in weights:

@@ -22,6 +22,7 @@ class ModelConfig:
         tail: seconds of silence added to the audio, so that a late model can finish its last word.
         ctc, decoder, transducer, hmm: its heads.
         search: how it decodes when a call does not say.
+        families: for a decoder `by_family`, that of each of the encoder's languages.
     """
 
     encoder: EncoderConfig
@@ -36,6 +37,7 @@ class ModelConfig:
     transducer: TransducerConfig | None = None
     search: Search = field(default_factory=Search)
     hmm: HmmConfig | None = None
+    families: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if not isinstance(self.longest, int) or self.longest < 50:
@@ -48,6 +50,16 @@ class ModelConfig:
             raise ValueError("scouted attention needs an encoder with a scout")
         if self.decoder and self.decoder.timing and (self.decoder.heads or self.encoder.heads) < 2:
             raise ValueError("timing takes two heads, one for starts and one for ends")
+        if (self.encoder.needs_language or self.families) and not self.encoder.languages:
+            raise ValueError("an encoder that is told the language needs a list of languages")
+        if self.encoder.branches > 1 and not self.encoder.per_speaker and (self.transducer or self.hmm):
+            raise ValueError("the sum of an encoder's branches is read by CTC or a decoder")
+        if (
+            self.decoder
+            and self.decoder.branches > 1
+            and self.encoder.branches not in (1, self.decoder.branches)
+        ):
+            raise ValueError("the decoder needs one attention, or as many as the encoder has branches")
         self.searching(None)
 
     def searching(self, asked: Search | str | None) -> Search:

@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from asrlab.blocks import EncoderConfig, FeedForward
-from asrlab.blocks.cross_attention import CrossAttention
+from asrlab.blocks.cross_attention import CrossAttention, SeveralAttentions
 from asrlab.blocks.dropout import Dropout
 from asrlab.blocks.feed_forward import Norm
 from asrlab.blocks.label_attention import LabelAttention
@@ -60,6 +60,7 @@ class AnyDecoder(nn.Module):
         super().__init__()
         self.config, self.reads, self.monotonic = config, reads, bool(reads and reads.scans)
         self.cache_shape = (config.layers, 2, config.heads, config.width // config.heads)
+        self.bridge: nn.Module | None = None  # to its own width, from the encoder's
         self.encoder: Chain | None = None
         if reads and reads.encoder_layers:
             own = replace(config, layers=reads.encoder_layers, positions="relative")
@@ -77,6 +78,7 @@ class AnyDecoder(nn.Module):
 
     def remember(self, frames: Frames) -> list[Tensor]:
         """Keys and values [B, 2, H, T, d] of frames [B, T, width], for each layer that reads them."""
+        frames = frames if self.bridge is None else replace(frames, values=self.bridge(frames.values))
         return self.keys_values(frames if self.encoder is None else self.encoder(frames, Context())[0])
 
     def keys_values(self, frames: Frames) -> list[Tensor]:
@@ -102,7 +104,10 @@ class Decoder(AnyDecoder):
         if reads and reads.kind == "transformer":
             chunk = reads.chunk if reads.scans else None
             self.to_frames.extend(
-                CrossAttention(config, reads.scans, chunk) for _ in layers[:: reads.read_every]
+                SeveralAttentions(config, reads.branches)
+                if reads.branches > 1
+                else CrossAttention(config, reads.scans, chunk)
+                for _ in layers[:: reads.read_every]
             )
         self.feed_forward = nn.ModuleList(FeedForward(config) for _ in layers)
         self.norm, self.output = nn.LayerNorm(config.width), nn.Linear(config.width, outputs)
@@ -110,9 +115,7 @@ class Decoder(AnyDecoder):
         self.counter = TokenCounter(config.width, counted) if counted else None
 
     def keys_values(self, frames: Frames) -> list[Tensor]:
-        return [
-            layer.remember(frames.values) for layer in self.to_frames if isinstance(layer, CrossAttention)
-        ]
+        return [layer.remember(frames.values) for layer in self.to_frames]  # type: ignore[operator]
 
     def forward(self, labels: Tensor, memory: Memory | None = None, past: Past | None = None) -> Decoded:
         """Labels [N, U] that follow `past`. Training gives whole sentences, and a search one label."""

@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import compress
 from typing import TYPE_CHECKING
 
@@ -13,8 +14,19 @@ from torch import Tensor
 from asrlab.audio import SAMPLE_RATE, log_mel
 from asrlab.audio.signatures import SIGNATURE_BYTES, among, signature
 from asrlab.corpora import Source, Utterance, load_corpus, normalise, read_sounds, timed_words
+from asrlab.corpora.text import by_speaker
 from asrlab.masks import Window
-from asrlab.metrics import Delays, ErrorRate, MarkedWord, error_rate, mark_errors, word_delays, word_offsets
+from asrlab.metrics import (
+    Delays,
+    ErrorRate,
+    MarkedWord,
+    best_pairing,
+    mark_errors,
+    speaker_error_rate,
+    word_delays,
+    word_offsets,
+)
+from asrlab.metrics.errors import Unit
 from asrlab.models.recogniser import Recogniser
 from asrlab.models.searches import Search
 
@@ -42,12 +54,49 @@ class Evaluation:
         return tuple(one.text for one in self.utterances)
 
     @property
+    def mer(self) -> ErrorRate:
+        """The mixed error rate: by words, and by characters in Chinese and Japanese."""
+        return _rate(self.references, self.hypotheses, "mixed")
+
+    @property
+    def by_language(self) -> "pd.DataFrame":
+        """A row for each language, with its `mer` and `cer`."""
+        return self._grouped("language", [one.language for one in self.utterances]).drop(
+            columns=["wer", "counted"]
+        )
+
+    @property
+    def by_speakers(self) -> "pd.DataFrame":
+        """A row for each number of speakers, with its rates and the share `counted` right."""
+        return self._grouped("speakers", [len(by_speaker(text)) for text in self.references]).drop(
+            columns="mer"
+        )
+
+    def _grouped(self, name: str, groups: Sequence[object]) -> "pd.DataFrame":
+        import pandas as pd
+
+        rates, pairs = (
+            {"wer": self.wer, "mer": self.mer, "cer": self.cer},
+            zip(self.references, self.hypotheses, strict=True),
+        )
+        counted = [len(by_speaker(said)) == len(by_speaker(heard)) for said, heard in pairs]
+        errors = pd.DataFrame(
+            {unit: rate.utterance_errors for unit, rate in rates.items()} | {"counted": counted}
+        )
+        lengths = pd.DataFrame(
+            {unit: rate.utterance_lengths for unit, rate in rates.items()} | {"counted": 1}
+        )
+        errors, lengths = (table.groupby(pd.Series(groups, name=name)).sum() for table in (errors, lengths))
+        return (errors / lengths.clip(lower=1)).assign(utterances=lengths.counted)
+
+    @property
     def real_time_factor(self) -> float:
         return self.compute_seconds / max(self.seconds, 1 / SAMPLE_RATE)
 
     @property
     def alignments(self) -> list[list[MarkedWord]]:
-        return [mark_errors(*pair) for pair in zip(self.references, self.hypotheses, strict=True)]
+        paired = map(best_pairing, map(by_speaker, self.references), map(by_speaker, self.hypotheses))
+        return [[mark for pair in pairs for mark in mark_errors(*pair)] for pairs in paired]
 
     @property
     def mistakes(self) -> Counter[MarkedWord]:
@@ -121,7 +170,8 @@ def evaluate(
 ) -> Evaluation:
     """Score transcripts of a corpus's test part, or of the utterances given.
 
-    Delays count from the corpus's word times, or from those that the model `times` aligns.
+    Delays count from the corpus's word times, or from those that the model `times` aligns. A model that
+    needs the language is told each utterance's. Overlapped speakers are scored in their best order.
     """
     utterances, source, streams = to_score(corpus), "the corpus's times", model.streams(context)
     if times is not None and streams:
@@ -129,9 +179,10 @@ def evaluate(
     hypotheses, delays, samples, spent = [""] * len(utterances), list[float](), 0, 0.0
     offsets: list[tuple[float, float]] = []
     signatures = np.zeros((len(utterances), SIGNATURE_BYTES), np.uint8)
-    for group in _read_in_groups(utterances):
+    told = {code: model.for_language(code) for code in sorted({one.language for one in utterances})}
+    for language, group in _read_in_groups(utterances):
         began = time.perf_counter()
-        transcripts = model.transcribe_all(list(group.values()), context, search)
+        transcripts = told[language].transcribe_all(list(group.values()), context, search)
         spent += time.perf_counter() - began
         for (index, wave), heard in zip(group.items(), transcripts, strict=True):
             hypotheses[index], samples = heard.text, samples + len(wave)
@@ -142,13 +193,17 @@ def evaluate(
             if streams:
                 delays += word_delays(said, heard.text, heard.available)
     references = [one.text for one in utterances]
-    wer, cer = error_rate(references, hypotheses), error_rate(references, hypotheses, unit="char")
+    wer, cer = _rate(references, hypotheses, "word"), _rate(references, hypotheses, "char")
     delay = Delays(tuple(delays), source) if delays else None
     known = (
         None if model.trained_on is None else tuple(compress(utterances, among(signatures, model.trained_on)))
     )
     seconds = samples / SAMPLE_RATE
     return Evaluation(wer, cer, utterances, tuple(hypotheses), seconds, spent, delay, known, tuple(offsets))
+
+
+def _rate(references: Sequence[str], hypotheses: Sequence[str], unit: Unit) -> ErrorRate:
+    return speaker_error_rate(list(map(by_speaker, references)), list(map(by_speaker, hypotheses)), unit)
 
 
 def to_score(corpus: "Source | Sequence[Utterance]") -> tuple[Utterance, ...]:
@@ -161,9 +216,11 @@ def with_word_times(
 ) -> tuple[tuple[Utterance, ...], str]:
     """The utterances with the times that `aligner` gives their words, and a name for those times."""
     timed, errors = [replace(one, words=()) for one in utterances], []
+    told = cache(aligner.for_language)
     for index, wave in read_sounds([one.clip for one in utterances]):
         try:
-            timed[index] = replace(timed[index], words=aligner.align(wave, timed[index].text).words)
+            one = timed[index]
+            timed[index] = replace(one, words=told(one.language).align(wave, one.text).words)
         except ValueError as error:  # a letter that it lacks, or more of them than frames
             errors.append(f"{timed[index].clip}: no reference times: {error}")
     if errors and len(errors) == len(timed):
@@ -172,10 +229,11 @@ def with_word_times(
     return tuple(timed), f"the alignments of {aligner.card.get('preset', 'another model')}{missed}"
 
 
-def _read_in_groups(utterances: Sequence[Utterance]) -> Iterator[dict[int, Tensor]]:
-    group, held = {}, 0
+def _read_in_groups(utterances: Sequence[Utterance]) -> Iterator[tuple[str, dict[int, Tensor]]]:
+    """Each group's language, and its samples by index."""
+    groups, held = dict[str, dict[int, Tensor]](), 0
     for count, (index, wave) in enumerate(read_sounds([one.clip for one in utterances]), start=1):
-        group[index], held = wave, held + len(wave)
+        groups.setdefault(utterances[index].language, {})[index], held = wave, held + len(wave)
         if held > _HELD_SAMPLES or count == len(utterances):
-            yield group
-            group, held = {}, 0
+            yield from groups.items()
+            groups, held = {}, 0

@@ -23,6 +23,9 @@ class DecoderConfig:
         encoder_layers: its own, with full attention, between the shared encoder and itself.
         read_every: only one layer in this many reads the frames.
         timing: two heads learn to point at each word's start and end, and give the word times.
+        width: if not the encoder's.
+        branches: how many attentions read the frames in each layer, one for each of the encoder's branches.
+        by_family: there is a decoder for each family of the corpus's languages.
     """
 
     layers: int = 2
@@ -36,6 +39,9 @@ class DecoderConfig:
     encoder_layers: int = 0
     read_every: int = 1
     timing: bool = False
+    width: int | None = None
+    branches: int = 1
+    by_family: bool = False
 
     def __post_init__(self) -> None:
         check_fields(self, may_be_zero=["look_ahead", "encoder_layers"])
@@ -49,6 +55,12 @@ class DecoderConfig:
             )
         if self.read_every > 1 and self.kind != "transformer":
             raise ValueError("read_every belongs to a transformer decoder")
+        if (self.width or self.branches > 1 or self.by_family) and (self.attention != "full" or self.timing):
+            raise ValueError("width, branches and by_family need full attention, with no timing")
+        if self.branches > 1 and (self.kind != "transformer" or self.encoder_layers or self.width):
+            raise ValueError("branches belong to a transformer with no encoder_layers or width of its own")
+        if self.by_family and self.kind == "parallel":
+            raise ValueError("by_family does not apply to a parallel decoder")
 
     @property
     def triggered(self) -> bool:

@@ -13,7 +13,9 @@ from torch import Tensor, nn
 
 from asrlab.audio import SAMPLE_RATE, Audio, as_wave
 from asrlab.blocks import AttentionMaps, Encoder, LookAhead, SelfAttention
+from asrlab.blocks.branches import SummingLinear
 from asrlab.corpora import Characters, Subwords, normalise
+from asrlab.corpora.text import language_code
 from asrlab.masks import Context, Window
 from asrlab.models import alignment
 from asrlab.models.attention import choose_maps
@@ -21,6 +23,7 @@ from asrlab.models.beam_trace import Entry, trace_beam
 from asrlab.models.config import ModelConfig
 from asrlab.models.decoder_maps import DecoderMaps, decoder_maps
 from asrlab.models.decoders import make_decoder
+from asrlab.models.families import ByFamily
 from asrlab.models.hmm_head import HmmHead
 from asrlab.models.lattices import Lattice, lattice_of
 from asrlab.models.live import LiveTranscriber
@@ -47,11 +50,17 @@ class Recogniser(nn.Module):
         self.tokens = Subwords(config.symbols, config.merges) if config.merges else Characters(config.symbols)
         width, classes = config.encoder.width, len(self.tokens)
         self.encoder = Encoder(config.encoder)
-        self.head = nn.Linear(width, classes) if config.ctc else None
+        self.head = (
+            (SummingLinear if config.encoder.branches > 1 else nn.Linear)(width, classes)
+            if config.ctc
+            else None
+        )
         self.transducer = (
             Transducer(config.transducer, config.encoder, classes) if config.transducer else None
         )
-        self.decoder = make_decoder(config.decoder, config.encoder, classes) if config.decoder else None
+        self.decoder = (
+            make_decoder(config.decoder, config.encoder, classes, config.families) if config.decoder else None
+        )
         self.hmm = HmmHead(config.hmm, width) if config.hmm else None
         self.card: dict[str, Any] = {}  # what it was trained on, and how
         self.trained_on: np.ndarray | None = None  # the `signature` of each recording, where known
@@ -65,13 +74,7 @@ class Recogniser(nn.Module):
 
     def with_suppression(self, gamma: float | None) -> Self:
         """This model under another weak-attention suppression, None for off. The two share their weights."""
-        twin = deepcopy(
-            self,
-            memo={
-                id(value): value
-                for value in (*self.parameters(), *self.buffers(), self.tokens, self.trained_on, self.config)
-            },
-        )
+        twin = self._twin()
         twin.config = replace(self.config, encoder=replace(self.config.encoder, suppression=gamma))
         twin.encoder.config = twin.config.encoder
         for part in (part for layer in twin.encoder.blocks for part in layer.modules()):
@@ -84,6 +87,23 @@ class Recogniser(nn.Module):
         twin = copy(self)
         twin.config = replace(self.config, search=self.config.searching(search))
         return twin
+
+    def speaking(self, language: str) -> Self:
+        """This model, told the language by a code such as "de". The two share their weights."""
+        codes, code = self.config.encoder.languages, language_code(language)
+        if code not in codes:
+            known = f"choose from {', '.join(codes)}" if codes else "it is never told one"
+            raise ValueError(f"this model has no language {language!r}; {known}")
+        twin = self._twin()
+        twin.encoder.language.chosen = codes.index(code)
+        if isinstance(twin.decoder, ByFamily):
+            twin.decoder.chosen = int(twin.decoder.member_of[codes.index(code)])
+        return twin
+
+    def for_language(self, language: str) -> Self:
+        """`speaking`, if there is a language and this model still needs to be told it."""
+        untold = self.config.encoder.languages and self.encoder.language.chosen is None
+        return self.speaking(language) if untold and language else self
 
     def transcribe(
         self, audio: Audio, context: Window | None = None, search: Search | str | None = None
@@ -119,7 +139,7 @@ class Recogniser(nn.Module):
     def streams(self, context: Window | None = None) -> bool:
         """Whether it can write words before the audio ends."""
         bounded = self.encoder.needs(0, self.config.window(context)).last is not None
-        return bounded and self.moves_by_frame
+        return bounded and self.moves_by_frame and not self.config.encoder.per_speaker
 
     @property
     def moves_by_frame(self) -> bool:
@@ -235,6 +255,12 @@ class Recogniser(nn.Module):
     ) -> list[list[Transcript]]:
         context, search = self.config.window(context), self.config.searching(search)
         waves = [as_wave(audio) for audio in audios]
+        if self.config.encoder.per_speaker and self.encoder.one_speaker.chosen is None:
+            twin, outputs = self._twin(), []
+            for branch in range(self.config.encoder.branches):
+                twin.encoder.one_speaker.chosen = branch
+                outputs.append(twin.transcribe_all(waves, context, search))
+            return [[Transcript.of_speakers(each)] for each in zip(*outputs, strict=True)]
         seconds, waves = [len(wave) / SAMPLE_RATE for wave in waves], [self.with_tail(wave) for wave in waves]
         blanks = [self.speller(context)] * len(waves)
         if self.encoder.scouts(context):
@@ -261,6 +287,10 @@ class Recogniser(nn.Module):
                 by_text.setdefault(speller.text, speller.transcript())
             lists.append(list(by_text.values()))
         return lists
+
+    def _twin(self) -> Self:
+        shared = (*self.parameters(), *self.buffers(), self.tokens, self.trained_on, self.config)
+        return deepcopy(self, memo={id(value): value for value in shared})
 
     def _live_window(self, asked: Window | None) -> Window:
         waits_for_end = self.encoder.needs(0, self.config.context).last is None

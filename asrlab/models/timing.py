@@ -2,6 +2,7 @@
 
 import statistics
 from collections.abc import Iterable, Iterator
+from functools import cache
 from itertools import islice
 
 from asrlab.corpora import Utterance, split_words, timed_words
@@ -14,10 +15,11 @@ from asrlab.models.searches import Search, decoder_look_ahead
 
 def _lags(model: Recogniser, utterances: Iterable[Utterance]) -> Iterator[float]:
     """For each word with known times, the seconds by which the model's alignment puts its middle later."""
+    told = cache(model.for_language)
     for utterance in utterances:
         if utterance.words and [word.text for word in utterance.words] == split_words(utterance.text):
             try:
-                timed = model.align(utterance.load(), utterance.text).words
+                timed = told(utterance.language).align(utterance.load(), utterance.text).words
             except ValueError:  # more letters than frames, which training has already reported
                 continue
             for ours, true in zip(timed, utterance.words, strict=True):

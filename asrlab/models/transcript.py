@@ -1,13 +1,13 @@
 """From tokens and frames to words with times."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from copy import copy
 from dataclasses import dataclass, field, replace
 from typing import Self
 
 from asrlab.corpora import Characters, Subwords, Word
-from asrlab.corpora.text import stands_alone
+from asrlab.corpora.text import by_speaker, serialised, stands_alone
 from asrlab.search import Hypothesis, collapse
 
 
@@ -37,6 +37,18 @@ class Transcript:
     tokens: tuple[TimedToken, ...] = ()
     score: float = field(default=0.0, compare=False)
     scores: Mapping[str, float] = field(default_factory=dict, compare=False)
+
+    @property
+    def by_speaker(self) -> list[str]:
+        """From a model of overlapped speech, each speaker's text."""
+        return by_speaker(self.text)
+
+    @classmethod
+    def of_speakers(cls, outputs: Iterable["Transcript"]) -> Self:
+        """As serialised output has them, in the order that they start."""
+        spoken = sorted((one for one in outputs if one.words), key=lambda one: one.words[0].start)
+        words = tuple(word for one in spoken for word in one.words)
+        return cls(serialised(one.text for one in spoken), words, score=sum(one.score for one in spoken))
 
     def __str__(self) -> str:
         return self.text

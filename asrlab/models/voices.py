@@ -1,6 +1,7 @@
 """How much of the speaker is left in an encoder's frames."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -50,10 +51,11 @@ def voices(model: Recogniser, utterances: Sequence[Utterance]) -> Voices:
     """From the first 15 s of each of the `repeated_speakers`' utterances."""
     if not (utterances := repeated_speakers(utterances)):
         raise ValueError("this needs two named speakers, with two utterances or more each")
-    means = np.zeros((len(utterances), model.encoder.width))
+    means, told = np.zeros((len(utterances), model.encoder.width)), cache(model.for_language)
     for index, wave in read_sounds([one.clip for one in utterances]):
         samples = model.place(wave[None, : 15 * SAMPLE_RATE])
         if model.encoder.length(samples.shape[1]):
-            frames = model.encoder.encode(samples, context=model.config.window(None)).values[0]
+            encoder = told(utterances[index].language).encoder
+            frames = encoder.encode(samples, context=model.config.window(None)).values[0]
             means[index] = F.layer_norm(frames, frames.shape[1:]).mean(0).float().cpu().numpy()
     return Voices(means, np.unique([one.speaker for one in utterances], return_inverse=True)[1])

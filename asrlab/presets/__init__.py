@@ -3,6 +3,7 @@
 from asrlab.presets.catalogue import PRESETS, preset
 from asrlab.presets.conformer_paper import CONFORMER_SIZES, conformer_tables, count_parameters, matched
 from asrlab.presets.language import read_sentences, train_lm
+from asrlab.presets.languages import multilingual_sizes, one_branch, side_by_side
 from asrlab.presets.noisy_student import Selection, guess_labels, noisy_student
 from asrlab.presets.run import fine_tune, train
 from asrlab.presets.streaming_designs import post_norm
@@ -28,10 +29,13 @@ __all__ = [
     "force_aligned",
     "guess_labels",
     "matched",
+    "multilingual_sizes",
     "noisy_student",
+    "one_branch",
     "post_norm",
     "preset",
     "read_sentences",
+    "side_by_side",
     "train",
     "train_lm",
     "train_together",

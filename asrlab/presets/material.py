@@ -16,6 +16,7 @@ from asrlab.corpora import (
     load_unlabelled,
     normalise,
 )
+from asrlab.corpora.text import CHANGE, serialised
 from asrlab.graphs import Lexicon
 from asrlab.models import Recogniser
 from asrlab.presets.hmm_training import find_lexicon
@@ -32,6 +33,10 @@ class Material(NamedTuple):
     lexicon: Lexicon | None
     sentences: list[str]  # the transcripts and any further text, normalised
 
+    @property
+    def languages(self) -> list[str]:
+        return sorted({one.language for one in (*self.utterances, *self.unlabelled)})
+
     def spelled(self) -> list[list[int]]:
         """The labels of the sentences that the tokens can spell."""
         letters = {" ", *self.tokens.symbols}
@@ -43,11 +48,12 @@ class Material(NamedTuple):
         more = [
             [one.words for one in known] if preset.needs_word_times else [],
             [one.speaker for one in (*known, *self.unlabelled)]
-            if strategy.centre or strategy.speaker_variance
+            if strategy.centre or strategy.speaker_variance or preset.recipe.batching.speakers > 1
             else [],
             [bool(one.labelled_by) for one in known] if strategy.guessed != 1 else [],
             fingerprint(self.unlabelled) if self.unlabelled else "",
             *([self.sentences] if strategy.text_coding or strategy.risk_lm else []),
+            *([[one.language for one in known]] if preset.needs_language or len(self.languages) > 1 else []),
         ]
         plain = fingerprint(known)
         return hashlib.sha256(repr([plain, more]).encode()).hexdigest()[:16] if any(more) else plain
@@ -74,6 +80,8 @@ def gather(
     texts = [one.text for one in utterances]
     lexicon = find_lexicon(preset.hmm, corpora, texts) if preset.hmm else None
     letters = [*texts, " ", *lexicon.words] if lexicon else texts
+    if preset.recipe.batching.speakers > 1:
+        letters = [*letters, serialised(["", ""])]
     tokens = (
         Subwords.from_texts(texts, preset.subwords) if preset.subwords else Characters.from_texts(letters)
     )
@@ -83,6 +91,7 @@ def gather(
     unheard = () if unlabelled is None else load_unlabelled(unlabelled)
     material = Material(corpora, utterances, unheard, tokens, lexicon, [*texts, *more])
     _check_strategy(preset, material, teacher)
+    _check_languages_and_speakers(preset, material, teacher)
     return material if teacher is None else material._replace(tokens=_teachers_tokens(preset, texts, teacher))
 
 
@@ -115,6 +124,48 @@ def _check_strategy(preset: Preset, material: Material, teacher: Recogniser | No
         ),
         "self-training does not apply to a parallel decoder, whose length is fixed": (
             strategy.self_training and preset.decoder and preset.decoder.kind == "parallel"
+        ),
+    }
+    if found := [message for message, applies in faults.items() if applies]:
+        raise ValueError(found[0])
+
+
+def _check_languages_and_speakers(preset: Preset, material: Material, teacher: Recogniser | None) -> None:
+    recipe, encoder, by_family = preset.recipe, preset.encoder, preset.decoder and preset.decoder.by_family
+    untold = [one for one in (*material.utterances, *material.unlabelled) if not one.language]
+    if untold and (preset.needs_language or recipe.batching.temperature > 1):
+        raise ValueError(
+            f"{untold[0].clip}: this preset needs each utterance's language; add a language column"
+        )
+    plain = recipe.strategy == Strategy() and not (
+        recipe.second_pass or recipe.crf or preset.needs_word_times
+    )
+    mixes = recipe.batching.speakers > 1
+    faults = {
+        "mixtures and a decoder by_family take no strategy, second pass, CRF or word times": (
+            (mixes or by_family) and not plain
+        ),
+        "mixtures are written in characters, by a decoder or by an output for each speaker": (
+            mixes and (preset.subwords or preset.hmm or not (preset.decoder or encoder.per_speaker))
+        ),
+        "serialised output goes back in time, so it takes no transducer, guidance or streaming attention": (
+            mixes
+            and not encoder.per_speaker
+            and (
+                preset.transducer
+                or recipe.guidance
+                or (preset.decoder and preset.decoder.attention != "full")
+            )
+        ),
+        "per_speaker needs a CTC head, no consistency, and mixtures of as many speakers as it has branches": (
+            encoder.per_speaker
+            and (not recipe.ctc or recipe.consistency or recipe.batching.speakers != encoder.branches)
+        ),
+        f"to be mixed, a transcript must be of one speaker, with no {CHANGE}": (
+            mixes and any(CHANGE in one.text for one in material.utterances)
+        ),
+        "a teacher that needs the language must be told it, with `speaking`": (
+            teacher and teacher.config.encoder.languages and teacher.encoder.language.chosen is None
         ),
     }
     if found := [message for message, applies in faults.items() if applies]:

@@ -4,6 +4,7 @@ from functools import partial
 
 from torch import Tensor
 
+from asrlab.corpora.text import CHANGE
 from asrlab.graphs import CtcCrf, label_model
 from asrlab.models import Recogniser
 from asrlab.presets.values import Recipe
@@ -20,6 +21,8 @@ from asrlab.training import (
     transducer_term,
     twice,
 )
+from asrlab.training.decoder_terms import family_term
+from asrlab.training.mixtures import lone_ctc_term, permutation_invariant
 from asrlab.training.objective import Term, Transform
 
 _CTC_BESIDE_CRF = 0.1
@@ -62,5 +65,16 @@ def objective_for(model: Recogniser, recipe: Recipe, examples: Examples) -> Obje
         terms |= {"ctc": (_CTC_BESIDE_CRF, ctc_term), "crf": (1.0, partial(crf_term, loss=loss))}
     if model.hmm:
         terms = {"states": (1.0, state_term)}
+    if model.config.families:
+        terms["attention"] = rest, partial(family_term, term=attention)
+    separate = None
+    if recipe.batching.speakers > 1:
+        (change,) = model.tokens.encode(CHANGE)
+        if model.config.encoder.per_speaker:
+            separate = partial(permutation_invariant, change=change)
+        else:
+            terms["ctc"] = recipe.ctc, partial(lone_ctc_term, change=change)
     transforms: list[Transform] = [*[twice] * bool(recipe.consistency), recipe.augmentation]
-    return Objective(model, transforms, {name: term for name, term in terms.items() if term[0]})
+    return Objective(
+        model, transforms, {name: term for name, term in terms.items() if term[0]}, separate=separate
+    )

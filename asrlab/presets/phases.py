@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from torch import nn
 
+from asrlab.blocks.fusing import fusing, worth_fusing
 from asrlab.models import Recogniser
 from asrlab.presets.folder import STATE_FILE
 from asrlab.presets.objectives import layer_weights
@@ -22,6 +23,7 @@ from asrlab.training import (
     make_optimisers,
     word_error_term,
 )
+from asrlab.training.optimisers import adafactor
 
 _GENTLY = 0.05  # of the rate: minimum word error training only adjusts a model that is good already
 _CROSS_ENTROPY_BESIDE = 0.01
@@ -96,6 +98,11 @@ def fit_phases(
         for_muon = [weight for weight in layer_weights(model) if weight in own]
         state = folder and folder / (f"{number}-{STATE_FILE}" if number else STATE_FILE)
         plan = Plan(phase.steps, seed, recipe.warm_up, state, graphs=phase.graphs)
-        optimisers = make_optimisers(phase.trains, for_muon, phase.rate, recipe.weight_decay)
-        before = overall(fit(phase.trains, next_batches, phase.objective, optimisers, plan, [report]))
+        optimisers = (
+            adafactor(phase.trains, phase.rate, recipe.weight_decay)
+            if recipe.optimiser == "adafactor"
+            else make_optimisers(phase.trains, for_muon, phase.rate, recipe.weight_decay)
+        )
+        with fusing(worth_fusing(model.encoder.blocks, phase.steps)):
+            before = overall(fit(phase.trains, next_batches, phase.objective, optimisers, plan, [report]))
     return before

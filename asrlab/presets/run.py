@@ -13,6 +13,7 @@ import torch
 
 from asrlab.audio import HOP
 from asrlab.corpora import Corpus, Source, Utterance
+from asrlab.corpora.text import serialised
 from asrlab.devices import choose_device, device_name
 from asrlab.models import ModelConfig, Recogniser, load, save, tune
 from asrlab.models.timing import measure_lag
@@ -28,6 +29,7 @@ from asrlab.presets.transfer import fine_tuning, hash_weights, inherit
 from asrlab.presets.values import Preset
 from asrlab.training import Batches, Callback, Examples, Progress, ProgressBar
 from asrlab.training.features import remove_features
+from asrlab.training.mixtures import Mixtures
 from asrlab.training.processes import join_processes, process_count, rank, wait_for_all
 
 
@@ -92,6 +94,8 @@ def train(
         examples = Examples(utterances, tokens, nemo, recipe.noises, store, timed, material.unlabelled)
         data = {"corpora": [each.name for each in corpora], "utterances": len(examples.signatures)}
         data |= {"hours": round(examples.seconds / 3600, 3), "fingerprint": heard} | material.origins()
+        if recipe.batching.speakers > 1:
+            examples = Mixtures(examples, recipe.batching.speakers, tokens.encode(serialised(["", ""])), seed)
         card: dict[str, Any] = {
             "preset": preset.name,
             "trained_on": data,
@@ -105,7 +109,7 @@ def train(
             progress = hmm.train(passes, seed, folder and folder / HMM_STATE_FILE, callbacks)
             model = hmm.equip(_new_model(preset.model_config(tokens, hmm.config()), preset, examples, seed))
         else:
-            model = _new_model(preset.model_config(tokens), preset, examples, seed)
+            model = _new_model(preset.model_config(tokens, None, material.languages), preset, examples, seed)
         if start is not None:
             inherit(model, start, parts)
             card["started_from"] = {name: start.card.get(name) for name in ("preset", "trained_on")}

@@ -1,6 +1,7 @@
 """What a `Strategy` adds to an objective: transforms around the usual ones, and terms beside them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 from asrlab.models import Recogniser
@@ -53,4 +54,4 @@ def with_strategy(
     if strategy.text_coding:
         terms["text coding"] = strategy.text_coding, TextCoding(sentences, device)
     used = {name: term for name, term in terms.items() if term[0]}
-    return Objective(model, [*first, *plain.transforms, *last], used)
+    return replace(plain, transforms=[*first, *plain.transforms, *last], terms=used)

@@ -1,6 +1,7 @@
 """Going on from a trained model, perhaps in another alphabet."""
 
 import hashlib
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -12,6 +13,7 @@ from asrlab.models.checkpoint import read_window
 from asrlab.presets.values import Preset, Recipe
 from asrlab.training import Batching
 
+_BY_TOKEN = re.compile(r"^(head|(decoder(\.members\.\d+)?|transducer)\.output)\.|embedding(\.0)?\.weight$")
 _KEPT = (
     "smoothing",
     "neighbours",
@@ -42,7 +44,11 @@ def fine_tuning(model: Recogniser) -> Preset:
         steps=1500,
         rate=2e-3,
         weight_decay=0.05,
-        batching=Batching(seconds=30, joined=batching.get("joined", 0.0), contexts=contexts),
+        batching=Batching(
+            30,
+            contexts=contexts,
+            **{name: batching[name] for name in ("joined", "speakers") if name in batching},
+        ),
         ctc=1.0 if alone else before.get("ctc", 0.3 * config.ctc),
         **{name: before[name] for name in _KEPT if name in before},
     )
@@ -54,34 +60,47 @@ def fine_tuning(model: Recogniser) -> Preset:
 
 
 @torch.no_grad()
-def inherit(model: Recogniser, start: Recogniser, parts: Sequence[str] | None = None) -> None:
+def inherit(
+    model: Recogniser, start: Recogniser, parts: Sequence[str] | None = None, branch: int | None = None
+) -> None:
     """Copy `start` into `model`, or only these `parts`, such as "encoder" or "transducer.predictor".
 
-    Where there is a row for each token, a new token keeps its random one.
+    Where there is a row for each token or language, a new one keeps its random row. With `branch`, `start`
+    has no branches, and goes into that one and into all that they share.
     """
     for part in parts or ():
         if not any(name.startswith(f"{part}.") for name in model.state_dict()):
             raise ValueError(f"this preset has no part {part!r} to take from the model to start from")
-    old, symbols = start.state_dict(), {symbol: n for n, symbol in enumerate(start.config.symbols, start=1)}
-    shared = [(0, 0), *((n, symbols[s]) for n, s in enumerate(model.config.symbols, start=1) if s in symbols)]
-    here, there = map(list, zip(*shared, strict=True))
+    if parts is None and set(model.config.families) != set(start.config.families):
+        raise ValueError("the model to start from has decoders for other families of languages")
+    old = start.state_dict()
+    tokens = _shared_rows(("", *model.config.symbols), ("", *start.config.symbols))
+    languages = _shared_rows(model.config.encoder.languages, start.config.encoder.languages)
     for name, weight in model.state_dict().items():
         if parts is not None and not name.startswith(tuple(f"{part}." for part in parts)):
             continue
+        if branch is not None and ".branches." in (name := name.replace(f".branches.{branch}.", ".")):
+            continue
         # The alphabets may be the same size, so a shape does not tell.
-        by_token = name.startswith(("head.", "decoder.output.", "transducer.output.")) or name.endswith(
-            ("embedding.weight", "embedding.0.weight")
-        )
-        if name not in old or weight.shape[by_token:] != old[name].shape[by_token:]:
+        rows = tokens if _BY_TOKEN.search(name) else languages if ".by_language." in name else None
+        if name not in old or weight.shape[bool(rows) :] != old[name].shape[bool(rows) :]:
             raise ValueError(f"the model to start from differs from the preset in {name}")
-        if by_token:
-            weight[here] = old[name][there].to(weight)
+        if rows:
+            weight[rows[0]] = old[name][rows[1]].to(weight)
         else:
             weight.copy_(old[name])
     longest = max(model.config.longest, start.config.longest)
     model.config = replace(model.config, longest=longest, lag=start.config.lag)
     if model.trained_on is not None and start.trained_on is not None:
         model.trained_on = np.unique(np.concatenate([start.trained_on, model.trained_on]), axis=0)
+
+
+def _shared_rows(here: Sequence[str], there: Sequence[str]) -> tuple[list[int], list[int]]:
+    """The places, in each list, of what both have."""
+    places = {name: n for n, name in enumerate(there)}
+    return [n for n, name in enumerate(here) if name in places], [
+        places[name] for name in here if name in places
+    ]
 
 
 def hash_weights(model: Recogniser) -> str:

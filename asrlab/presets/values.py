@@ -1,5 +1,6 @@
 """A system as a value: its model, and how to train it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
@@ -7,6 +8,7 @@ from asrlab.blocks import CEPSTRAL, EncoderConfig
 from asrlab.corpora import Characters, Subwords
 from asrlab.masks import Window
 from asrlab.models import DecoderConfig, HmmConfig, ModelConfig, Search, TransducerConfig, load_lm
+from asrlab.models.families import family_of
 from asrlab.settings import check_fields, describe
 from asrlab.training import Augmentation, Batching
 
@@ -63,7 +65,7 @@ class Recipe:
 
     Attributes:
         rate: the peak learning rate, reached after the share `warm_up` of the steps.
-        optimiser: for the layers' matrices. Everything else uses AdamW.
+        optimiser: for the layers' matrices. Everything else uses AdamW, unless it is "adafactor".
         consistency: the weight of `consistency_term`. Above 0, each batch is seen twice.
         ctc: the CTC loss's weight; a decoder or transducer has the rest of 1. At 0 there is no CTC head.
         smoothing, neighbours: the decoder's label smoothing, as in `smoothed_cross_entropy`.
@@ -81,7 +83,7 @@ class Recipe:
     rate: float = 6e-3
     warm_up: float = 0.1
     weight_decay: float = 0.2
-    optimiser: Literal["muon", "adamw"] = "muon"
+    optimiser: Literal["muon", "adamw", "adafactor"] = "muon"
     batching: Batching = field(default_factory=Batching)
     augmentation: Augmentation = field(default_factory=Augmentation)
     consistency: float = 0.0
@@ -197,7 +199,14 @@ class Preset:
         timing, recipe = self.decoder and self.decoder.timing, self.recipe
         return bool(self.encoder.scout or timing or recipe.constraint or recipe.strategy.semantic_mask)
 
-    def model_config(self, tokens: Characters | Subwords, hmm: HmmConfig | None = None) -> ModelConfig:
+    @property
+    def needs_language(self) -> bool:
+        return self.encoder.needs_language or bool(self.decoder and self.decoder.by_family)
+
+    def model_config(
+        self, tokens: Characters | Subwords, hmm: HmmConfig | None = None, languages: Sequence[str] = ()
+    ) -> ModelConfig:
+        """Without `languages`, it has the encoder's own list if it needs one, or else a single "und"."""
         if (self.recipe.ctc < 1) != bool(self.decoder or self.transducer):
             raise ValueError(
                 "the recipe's ctc weight must be below 1 with a decoder or transducer, and 1 without"
@@ -210,8 +219,9 @@ class Preset:
             and (self.recipe.second_pass or self.decoder.attention == "counted")
         ):
             raise ValueError("a second pass and counted attention need a CTC head, so ctc must be above 0")
+        languages = (languages or self.encoder.languages or ["und"]) if self.needs_language else ()
         return ModelConfig(
-            self.encoder,
+            replace(self.encoder, languages=tuple(languages)),
             tokens.symbols,
             self.recipe.batching.contexts[0],
             merges=tokens.merges if isinstance(tokens, Subwords) else (),
@@ -220,6 +230,7 @@ class Preset:
             transducer=self.transducer,
             search=self.search,
             hmm=hmm,
+            families=tuple(map(family_of, languages)) if self.decoder and self.decoder.by_family else (),
         )
 
     def under(self, *contexts: Window) -> Self:

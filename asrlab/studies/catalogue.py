@@ -2,7 +2,17 @@
 
 from collections.abc import Callable
 
-from asrlab.studies import classical, conformer, decoders, designs, scarce_labels, strategies, streaming
+from asrlab.studies import (
+    classical,
+    conformer,
+    decoders,
+    designs,
+    languages,
+    overlap,
+    scarce_labels,
+    strategies,
+    streaming,
+)
 from asrlab.studies.values import Study
 
 STUDIES: dict[str, Callable[[str], Study]] = {
@@ -25,6 +35,9 @@ STUDIES: dict[str, Callable[[str], Study]] = {
     "semi-supervised": scarce_labels.semi_supervised,
     "pretraining": scarce_labels.pretraining,
     "regularisers": strategies.regularisers,
+    "multilingual": languages.multilingual,
+    "code-switching": languages.code_switching,
+    "overlap": overlap.overlap,
 }
 
 

@@ -23,6 +23,8 @@ from asrlab.models.voices import repeated_speakers
 from asrlab.presets import force_aligned
 from asrlab.studies.values import Variant
 
+_UNMIXED = {"first language": slice(1), "second language": slice(1, 2), "both languages": slice(2)}
+
 
 @dataclass(frozen=True)
 class Data:
@@ -32,11 +34,14 @@ class Data:
     withheld: tuple[Utterance, ...] = ()  # the same speech with its transcripts, if they are known
     text: tuple[str, ...] = ()
     other: "Data | None" = None  # to transfer from
+    unmixed: tuple[tuple[Utterance, ...], ...] = ()  # of each of two languages, where the corpus mixes them
 
     def speech(self, kind: str) -> list[Corpus]:
         """What a `Lineage` with this `speech` trains on."""
         if kind == "other" and self.other:
             return [self.other.corpus]
+        if kind in _UNMIXED:
+            return [Corpus(self.corpus.name, own) for own in self.unmixed[_UNMIXED[kind]]]
         return [self.corpus, *[Corpus("withheld", self.withheld)] * (kind == "all")]
 
     def lacks(self, variant: Variant) -> str:
@@ -46,6 +51,12 @@ class Data:
                 return "a corpus to transfer from"
             if run.lineage.speech == "all" and not self.withheld:
                 return "the unlabelled speech's transcripts"
+            if run.lineage.speech in _UNMIXED and not self.unmixed:
+                return "a study that mixes languages"
+            if (run.preset.needs_language or run.lineage.speech == "each language") and not all(
+                one.language for one in self.corpus.utterances
+            ):
+                return "each utterance's language"
             strategy = run.preset.recipe.strategy
             if (run.lineage.labeller or strategy.self_training) and not self.unlabelled:
                 return "unlabelled speech"
@@ -73,7 +84,7 @@ def prepare(corpus: Corpus, seconds: float, folder: Path, timed: bool = False) -
     corpus = corpus.with_parts({name: portable(part) for name, part in parts.items()})
     content = {
         name: [
-            (sound.hex(), one.text, one.speaker, repr(one.words))
+            (sound.hex(), one.text, one.speaker, repr(one.words) + one.language)
             for one, sound in zip(part, hash_clips([one.clip for one in part]), strict=True)
         ]
         for name, part in corpus.parts.items()

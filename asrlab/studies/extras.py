@@ -9,6 +9,7 @@ from typing import NamedTuple
 from asrlab.corpora import Corpus, Source, Utterance, load_corpus, load_unlabelled, with_held_out_parts
 from asrlab.presets.language import sentences_in
 from asrlab.studies.data import Data, portable, prepare, short_hash
+from asrlab.studies.mixing import with_overlap, with_switches
 from asrlab.studies.values import Study
 from asrlab.training.examples import fingerprint
 
@@ -44,10 +45,13 @@ def for_study(study: Study, corpus: Corpus, extras: Extras, folder: Path) -> Dat
         labelled, withheld, unheard = withhold(portable(corpus.train))
         corpus, unlabelled = replace(corpus, train=labelled), load_unlabelled(withheld)
         text += [one.text for one in unheard]
-    data = prepare(corpus, study.seconds, folder, study.timed)
+    if study.mixing == "nothing":
+        data = prepare(corpus, study.seconds, folder, study.timed)
+    else:
+        data = (with_overlap if study.mixing == "speakers" else with_switches)(corpus, folder)
     if unlabelled or text:
         more = [data.key, fingerprint([*unlabelled, *withheld]), [one.speaker for one in unlabelled], text]
-        data = Data(data.corpus, short_hash(more), unlabelled, withheld, tuple(text))
+        data = replace(data, key=short_hash(more), unlabelled=unlabelled, withheld=withheld, text=tuple(text))
     if extras.transfer_from is None:
         return data
     other = load_corpus(extras.transfer_from)

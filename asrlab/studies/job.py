@@ -12,13 +12,14 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from asrlab.corpora import Corpus
 from asrlab.files import hash_file, read_json, write_atomically
 from asrlab.models import Recogniser, load_lm
-from asrlab.presets import Preset, guess_labels, train
+from asrlab.presets import Preset, guess_labels, side_by_side, train
 from asrlab.settings import describe
 from asrlab.studies.data import Data
 from asrlab.studies.lineage import Lineage
-from asrlab.studies.measures import measure
+from asrlab.studies.measures import measure, measure_apart
 from asrlab.training import Progress
 
 # Raise it when the same config would train or score differently, so that earlier runs are not reused.
@@ -70,7 +71,7 @@ class Job:
         try:
             with _ONE_AT_A_TIME, self._lock(wait):
                 if self.result() is None:
-                    scores = measure(self._trained(wait), self.data.corpus)
+                    scores = self._scores(wait)
                     write_atomically(self.result_file, json.dumps(scores).encode())
         except Timeout:
             return False
@@ -80,7 +81,14 @@ class Job:
         self.folder.mkdir(parents=True, exist_ok=True)
         return FileLock(self.folder / ".job", blocking=wait)
 
-    def _trained(self, wait: bool) -> Recogniser:
+    def _scores(self, wait: bool) -> dict[str, Any]:
+        corpus = self.data.corpus
+        if self.lineage.speech != "each language":
+            return measure(self._trained(wait), corpus)
+        codes = sorted({one.language for one in corpus.train})
+        return measure_apart({code: self._trained(wait, code) for code in codes}, corpus)
+
+    def _trained(self, wait: bool, language: str = "") -> Recogniser:
         """Its ancestors first. `train` resumes each, and one that is finished at once."""
         lineage, data, strategy = self.lineage, self.data, self.preset.recipe.strategy
         options: dict[str, Any] = {}
@@ -88,7 +96,14 @@ class Job:
             job = replace(self, preset=parent.preset, lineage=parent.lineage)
             with job._lock(wait):
                 options[role] = job._trained(wait)
-        corpora = data.speech(lineage.speech)
+        corpora, folder = data.speech(lineage.speech), self.folder
+        if language:
+            corpora = [
+                Corpus(data.corpus.name, tuple(one for one in data.corpus.train if one.language == language))
+            ]
+            folder /= _hash(language)
+        if beside := options.pop("beside", None):
+            options["start"] = side_by_side(self.preset, options["start"], beside)
         if labeller := options.pop("labeller", None):
             name = labeller.card["preset"]
             corpora += guess_labels(
@@ -108,7 +123,7 @@ class Job:
 
         options |= {"seed": self.seed, "device": self.device, "parts": lineage.parts or None}
         options |= {"features": self.out / "features", "callbacks": [note_step]}
-        return train(self.preset, corpora, self.folder, **options)
+        return train(self.preset, corpora, folder, **options)
 
 
 def config_hash(preset: Preset, lineage: Lineage | None = None) -> str:
@@ -121,7 +136,7 @@ def config_hash(preset: Preset, lineage: Lineage | None = None) -> str:
 
 def _training_settings(preset: Preset, lineage: Lineage) -> dict[str, Any]:
     settings = preset.training_settings() | describe(
-        replace(lineage, start=None, teacher=None, labeller=None)
+        replace(lineage, start=None, teacher=None, labeller=None, beside=None)
     )
     for role, parent in lineage.parents.items():  # only a labeller's search has a say
         settings[role] = (config_hash if role == "labeller" else _training_settings)(

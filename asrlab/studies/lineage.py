@@ -7,7 +7,10 @@ from typing import Any, Literal, Self
 from asrlab.presets import Preset, Selection
 from asrlab.settings import check_fields
 
-_ROLES = ("start", "teacher", "labeller")
+_ROLES = ("start", "teacher", "labeller", "beside")
+Speech = Literal[
+    "labelled", "all", "other", "each language", "first language", "second language", "both languages"
+]
 
 
 @dataclass(frozen=True)
@@ -18,7 +21,9 @@ class Lineage:
         start, parts, teacher: as in `train`.
         labeller, selection: as in `guess_labels`. Its labels are added to the labelled speech.
         speech: "all" adds the speech whose transcripts were withheld, with them. "other" is the corpus to
-            transfer from, alone.
+            transfer from, alone. "each language" trains a model for each. The rest are the unmixed speech
+            of a study that mixes languages.
+        beside: it and `start` become the two branches, as in `side_by_side`.
     """
 
     start: "Earlier | None" = None
@@ -26,12 +31,15 @@ class Lineage:
     teacher: "Earlier | None" = None
     labeller: "Earlier | None" = None
     selection: Selection = field(default_factory=Selection)
-    speech: Literal["labelled", "all", "other"] = "labelled"
+    speech: Speech = "labelled"
+    beside: "Earlier | None" = None
 
     def __post_init__(self) -> None:
         check_fields(self)
         if not all(isinstance(parent, Earlier) for parent in self.parents.values()):
-            raise ValueError("a lineage's start, teacher and labeller are each an `Earlier` run")
+            raise ValueError("a lineage's start, teacher, labeller and beside are each an `Earlier` run")
+        if (self.beside and not self.start) or (self.speech == "each language" and self.parents):
+            raise ValueError("beside needs a start, and a model for each language has no earlier runs")
 
     @property
     def parents(self) -> dict[str, "Earlier"]:

@@ -2,6 +2,8 @@
 
 import math
 import time
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,36 +12,32 @@ from torch import Tensor
 
 from asrlab.audio import SAMPLE_RATE
 from asrlab.blocks import suppression_shares
-from asrlab.corpora import Corpus, read_sounds
-from asrlab.models import Recogniser, evaluate
+from asrlab.corpora import Corpus, Utterance, read_sounds
+from asrlab.metrics import error_rate
+from asrlab.models import Evaluation, Recogniser, evaluate
 from asrlab.models.voices import repeated_speakers, voices
 
 UNLEARNED_CER = 0.6  # a model that ignores the audio gets 0.7 or more
 _SAMPLED = 24  # test utterances, for the encoder's speed and for suppression
 _VOICED = 300
+_SMALL = (
+    5e6  # parameters. A smaller model is scored on the CPU, as its search would only wait for a shared GPU
+)
 
 
 def measure(model: Recogniser, corpus: Corpus) -> dict[str, Any]:
     """The "row" of results.csv, and the "details" that are lists. docs/studies.md describes both."""
+    if sum(weight.numel() for weight in model.parameters()) < _SMALL:
+        model = model.cpu()
     dev, test = evaluate(model, corpus.dev), evaluate(model, corpus.test)
+    row, details = _errors([model], dev, test, corpus)
     sample = corpus.test[:: math.ceil(len(corpus.test) / _SAMPLED)]
     waves = [model.place(wave[: 15 * SAMPLE_RATE]) for _, wave in read_sounds([one.clip for one in sample])]
-    gaussians = model.hmm.mixtures.buffers() if model.hmm and model.hmm.mixtures else ()
-    row = {
-        "params": sum(weight.numel() for weight in (*model.parameters(), *gaussians)),
-        "wer": float(test.wer),
-        "cer": float(test.cer),
-        "device": model.card["device"],
-        "status": "ok" if float(dev.cer) < UNLEARNED_CER else "unlearned",
-        "dev_wer": float(dev.wer),
-        "dev_cer": float(dev.cer),
-        "leaked": len(test.trained_on or ()),
-        "skipped": model.card["skipped"],
-        "train_seconds": model.card["seconds"],
+    told = model.for_language(sample[0].language)
+    row |= {
         "look_ahead_ms": model.look_ahead().mean_ms,
         "word_delay_ms": 1000 * test.delay.median if test.delay else None,
-        "rtf": test.real_time_factor,
-        "encoder_rtf": _encoder_rtf(model, torch.cat(waves)),
+        "encoder_rtf": _encoder_rtf(told, torch.cat(waves)),
     }
     if test.offsets:
         starts, ends = 1000 * np.abs(test.offsets).mean(0)
@@ -48,10 +46,6 @@ def measure(model: Recogniser, corpus: Corpus) -> dict[str, Any]:
             "end_error_ms": float(ends),
             "lag_ms": 1000 * model.config.lag,
         }
-    details: dict[str, Any] = {
-        name: {"errors": rate.utterance_errors, "lengths": rate.utterance_lengths}
-        for name, rate in [("wer", test.wer), ("cer", test.cer)]
-    }
     if spoken := repeated_speakers(corpus.test[:: math.ceil(len(corpus.test) / _VOICED)]):
         found = voices(model, spoken)
         row |= {"speaker_probe": found.probe(), "speaker_spread": found.spread()}
@@ -61,7 +55,7 @@ def measure(model: Recogniser, corpus: Corpus) -> dict[str, Any]:
         }
     heard = [wave for wave in waves if model.encoder.length(len(wave))]
     if model.config.encoder.suppression is not None and model.encoder.attention_layers and heard:
-        shares = suppression_shares(map(model.attention, heard), reach=50)
+        shares = suppression_shares(map(told.attention, heard), reach=50)
         row |= {"suppressed_first": float(shares.by_layer[0]), "suppressed_last": float(shares.by_layer[-1])}
         details["suppressed"] = {
             "by_layer": _listed(shares.by_layer),
@@ -69,6 +63,63 @@ def measure(model: Recogniser, corpus: Corpus) -> dict[str, Any]:
             "frame_ms": model.encoder.frame_ms,
         }
     return {"row": row, "details": details}
+
+
+def measure_apart(models: Mapping[str, Recogniser], corpus: Corpus) -> dict[str, Any]:
+    """For a model for each language, taken together."""
+
+    def pooled(utterances: Sequence[Utterance]) -> Evaluation:
+        by_language = ([one for one in utterances if one.language == code] for code in models)
+        parts = [
+            evaluate(model.cpu(), own) for model, own in zip(models.values(), by_language, strict=True) if own
+        ]
+        heard = {
+            one: text for part in parts for one, text in zip(part.utterances, part.hypotheses, strict=True)
+        }
+        texts = [one.text for one in utterances], tuple(heard.get(one, "") for one in utterances)
+        seconds = sum(part.seconds for part in parts), sum(part.compute_seconds for part in parts)
+        known = tuple(one for part in parts for one in part.trained_on or ())
+        return Evaluation(
+            error_rate(*texts), error_rate(*texts, "char"), tuple(utterances), texts[1], *seconds, None, known
+        )
+
+    row, details = _errors(list(models.values()), pooled(corpus.dev), pooled(corpus.test), corpus)
+    return {"row": row, "details": details}
+
+
+def _errors(
+    models: Sequence[Recogniser], dev: Evaluation, test: Evaluation, corpus: Corpus
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    weights = [weight for model in models for weight in model.parameters()]
+    weights += [
+        each for model in models if model.hmm and model.hmm.mixtures for each in model.hmm.mixtures.buffers()
+    ]
+    rates, speakers = {"wer": (test.wer, dev.wer), "cer": (test.cer, dev.cer)}, test.by_speakers
+    overlaps, details = speakers.index.max() > 1, dict[str, Any]()
+    if any(one.language for one in corpus.test):
+        rates["mer"] = test.mer, dev.mer
+        amounts = Counter(one.language for one in corpus.train for _ in one.text)
+        details["languages"] = (
+            test.by_language.sort_index(key=lambda codes: -codes.map(amounts)).round(4).to_dict()
+        )
+    row = {
+        "params": sum(weight.numel() for weight in weights),
+        "device": models[0].card["device"],
+        "status": "ok"
+        if (dev.by_speakers.cer.iloc[0] if overlaps else float(dev.cer)) < UNLEARNED_CER
+        else "unlearned",
+        "leaked": len(test.trained_on or ()),
+        "skipped": sum(model.card["skipped"] for model in models),
+        "train_seconds": sum(model.card["seconds"] for model in models),
+        "rtf": test.real_time_factor,
+    }
+    if overlaps:
+        row["miscounted"] = 1 - np.average(speakers.counted, weights=speakers.utterances)
+        details["speakers"] = speakers.round(4).to_dict()
+    for name, (tested, developed) in rates.items():
+        row |= {name: float(tested), f"dev_{name}": float(developed)}
+        details[name] = {"errors": tested.utterance_errors, "lengths": tested.utterance_lengths}
+    return row, details
 
 
 @torch.inference_mode()

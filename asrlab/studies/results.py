@@ -30,6 +30,7 @@ COLUMNS: dict[str, Any] = {
     **dict.fromkeys(["source", "study", "baseline", "series", "data", "run", "error"], str),
     **dict.fromkeys(["start_error_ms", "end_error_ms", "lag_ms", "speaker_probe", "speaker_spread"], float),
     **{"earlier_steps": "Int64", "transfer_from": str},
+    **dict.fromkeys(["mer", "dev_mer", "miscounted"], float),
 }
 
 
@@ -120,6 +121,17 @@ class Results:
         means = self.learned.groupby("variant", sort=False)[[cost, self.metric]].mean().dropna()
         rates = means.sort_values([cost, self.metric])[self.metric]
         return list(rates.index[~(rates >= rates.cummin().shift())])
+
+    def by_group(self, kind: str, column: str) -> pd.DataFrame:
+        """Percent, averaged over seeds: by variant, and by each of the "languages" or numbers of "speakers".
+
+        `column` is one of `Evaluation.by_language` or `by_speakers`.
+        """
+        found = {
+            name: [run["details"].get(kind, {}).get(column, {}) for run in runs.values()]
+            for name, runs in self.runs.items()
+        }
+        return 100 * pd.DataFrame([pd.DataFrame(own).mean().rename(name) for name, own in found.items()])
 
     def __repr__(self) -> str:
         return report.as_text(self)

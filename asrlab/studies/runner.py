@@ -58,9 +58,9 @@ def run_studies(
     given.check_use(studies)
     corpus = load_corpus(corpus)
     output = Output(Path(out).expanduser().absolute(), [study.name for study in studies])
-    prepared, plans = dict[tuple[float, bool, bool], Data](), []
+    prepared, plans = dict[tuple[float, bool, bool, str], Data](), []
     for study in studies:
-        if (kind := (study.seconds, study.timed, study.scarce)) not in prepared:
+        if (kind := (study.seconds, study.timed, study.scarce, study.mixing)) not in prepared:
             prepared[kind] = for_study(study, corpus, given, output.folder / "joined")
         runs = product(_possible(study, prepared[kind]), range(seeds))
         plans.append(

@@ -10,7 +10,7 @@ from asrlab.settings import check_fields
 from asrlab.studies.lineage import Earlier, Lineage
 
 CONTROL = "crippled control"
-Metric = Literal["wer", "cer"]
+Metric = Literal["wer", "cer", "mer"]
 
 
 @dataclass(frozen=True)
@@ -76,6 +76,7 @@ class Study:
         timed: whether it needs word times. Where the corpus has none, an HMM aligns it first.
         scarce: whether it is about scarce labels. Unless unlabelled speech is given, a quarter of the
             training part stays whole, half loses its text, and a quarter its audio.
+        mixing: what its recordings are made to mix: overlapping "speakers", or "languages" within a sentence.
     """
 
     name: str
@@ -88,6 +89,7 @@ class Study:
     control: bool = True
     timed: bool = False
     scarce: bool = False
+    mixing: Literal["nothing", "speakers", "languages"] = "nothing"
 
     def __post_init__(self) -> None:
         check_fields(self)
@@ -147,4 +149,10 @@ def crippled(preset: Preset) -> Preset:
         return replace(preset, hmm=replace(preset.hmm, states=None, gaussians=1))
     windows = (one[:1] if isinstance(one, Sequence) else one for one in preset.recipe.batching.contexts)
     width = 32 if preset.encoder.width > 32 else 8
-    return preset.with_encoder(layers=1, width=width, heads=2, halve_before=()).under(*windows)
+    return preset.with_encoder(
+        layers=1 + bool(preset.encoder.shared),
+        shared=min(preset.encoder.shared, 1),
+        width=width,
+        heads=2,
+        halve_before=(),
+    ).under(*windows)

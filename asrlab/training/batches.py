@@ -11,6 +11,7 @@ from torch import Tensor
 
 from asrlab.audio import BANDS, stretch
 from asrlab.masks import Context, Window
+from asrlab.stages import Frames
 from asrlab.training.examples import Examples
 
 
@@ -27,6 +28,12 @@ class Batch:
     clean: Tensor | None = None  # the features before augmentation, where a teacher is to hear them
     hidden: Tensor | None = None  # [B, N]: the frames that the encoder is to predict
     unhidden: Tensor | None = None  # the features before those were overwritten
+    languages: Tensor | None = None  # [B]
+
+    @property
+    def frames(self) -> Frames:
+        """What the encoder takes."""
+        return Frames(self.features, self.lengths, languages=self.languages)
 
 
 @dataclass(frozen=True)
@@ -40,6 +47,8 @@ class Batching:
         joined: the share of utterances that get another appended, where the two fit the largest shape.
             A decoder then learns that a sentence's end need not be the audio's.
         contexts: each batch draws one of these windows, so that one model learns them all.
+        temperature: a language's share of the audio is its natural share to the power 1 / this, rescaled.
+        speakers: above 1, each example is a mixture of up to this many, who talk at once.
     """
 
     seconds: float = 40.0
@@ -47,6 +56,14 @@ class Batching:
     speed: float = 0.15
     joined: float = 0.0
     contexts: tuple[Window, ...] = (Context(),)
+    temperature: float = 1.0
+    speakers: int = 1
+
+    def __post_init__(self) -> None:
+        if not self.temperature >= 1 or self.speakers not in range(1, 7):
+            raise ValueError("the temperature must be 1 or more, and a mixture has from 1 to 6 speakers")
+        if self.speakers > 1 and self.joined:
+            raise ValueError("utterances are either mixed or joined, not both")
 
 
 class Batches:
@@ -69,9 +86,10 @@ class Batches:
     def _epoch(self, epoch: int) -> Iterator[tuple[int, np.ndarray, np.ndarray, Window]]:
         """Each batch's bucket, its rows [B, 2] (an example, then another or −1), lengths and window."""
         random, frames = np.random.default_rng([self.seed, epoch]), self.examples.frames
-        speeds = 1 + self.batching.speed * random.uniform(-1, 1, len(frames))
-        partners = self._partners(speeds, random) if self.batching.joined else np.full(len(frames), -1)
-        frames = frames + frames[partners] * (partners >= 0)
+        drawn = self._sampled(random) if self.batching.temperature > 1 else np.arange(len(frames))
+        speeds = 1 + self.batching.speed * random.uniform(-1, 1, len(drawn))
+        partners = self._partners(drawn, speeds, random) if self.batching.joined else np.full(len(drawn), -1)
+        frames = frames[drawn] + frames[partners] * (partners >= 0)
         lengths = np.clip((frames / speeds).astype(int), 1, self.widths[-1])
         groups = []
         for bucket, size in enumerate(self.sizes):
@@ -81,13 +99,24 @@ class Batches:
         for index in random.permutation(len(groups)):
             bucket, rows = groups[index]
             context = self.batching.contexts[random.integers(len(self.batching.contexts))]
-            yield bucket, np.stack([rows, partners[rows]], axis=1), lengths[rows], context
+            yield bucket, np.stack([drawn[rows], partners[rows]], axis=1), lengths[rows], context
 
-    def _partners(self, speeds: np.ndarray, random: np.random.Generator) -> np.ndarray:
-        frames, labels, partners = self.examples.frames, self.label_counts, random.permutation(len(speeds))
-        buckets = np.searchsorted(self.widths, ((frames + frames[partners]) / speeds).astype(int))
+    def _sampled(self, random: np.random.Generator) -> np.ndarray:
+        """An epoch's examples. The largest language's come once each, and a smaller one's more often."""
+        amounts = np.bincount(self.examples.languages, self.examples.frames).clip(min=1)
+        repeats = ((amounts.max() / amounts) ** (1 - 1 / self.batching.temperature))[self.examples.languages]
+        return np.repeat(np.arange(len(repeats)), (repeats + random.random(len(repeats))).astype(int))
+
+    def _partners(self, drawn: np.ndarray, speeds: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        frames, labels, partners = (
+            self.examples.frames,
+            self.label_counts,
+            drawn[random.permutation(len(drawn))],
+        )
+        buckets = np.searchsorted(self.widths, ((frames[drawn] + frames[partners]) / speeds).astype(int))
         room = np.append(self.label_widths, -1)[buckets]  # none past the last bucket
-        fits = labels + len(self.examples.space) + labels[partners] <= room
+        fits = labels[drawn] + len(self.examples.space) + labels[partners] <= room
+        fits &= self.examples.languages[drawn] == self.examples.languages[partners]
         return np.where(fits & (random.random(len(speeds)) < self.batching.joined), partners, -1)
 
     def _gather(self, bucket: int, rows: np.ndarray, lengths: np.ndarray, context: Window) -> Batch:
@@ -110,8 +139,9 @@ class Batches:
         both = np.where(rows < 0, rows[:, :1], rows)
         voices, origins = self.examples.speakers[both], self._send(self.examples.origins[both].max(1))
         speakers = self._send(np.where(voices[:, 0] == voices[:, 1], voices[:, 0], -1))
+        labelled = stretched, self._send(lengths), self._send(targets), counts, context
         return Batch(
-            stretched, self._send(lengths), self._send(targets), counts, context, words, speakers, origins
+            *labelled, words, speakers, origins, languages=self._send(self.examples.languages[rows[:, 0]])
         )
 
     def _send(self, values: np.ndarray | Sequence[int]) -> Tensor:

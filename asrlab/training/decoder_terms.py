@@ -1,10 +1,13 @@
 """Loss terms for an attention decoder: what it writes, and where it looks."""
 
+from collections.abc import Callable
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from asrlab.models.decoder import Decoded, Decoder, Memory, at_boundaries, triggered_mask
+from asrlab.models.families import ByFamily
 from asrlab.training.terms import Encoded
 
 _TIMING = 0.2  # the timing heads' weight beside the cross-entropy
@@ -38,6 +41,16 @@ def attention_term(
             torch.cat(decoded.cross_weights, dim=1)[:, :, labels], encoded.words[..., 1]
         )
     return loss
+
+
+def family_term(encoded: Encoded, term: Callable[[Encoded], Tensor]) -> Tensor:
+    """`term` under each row's own decoder. All decoders read all rows, so that a batch keeps its shape."""
+    decoder, losses = encoded.model.decoder, []
+    assert isinstance(decoder, ByFamily) and encoded.batch.languages is not None
+    for member in reversed(range(len(decoder.members))):
+        decoder.chosen = member
+        losses.insert(0, term(encoded))
+    return torch.stack(losses).gather(0, decoder.member_of[encoded.batch.languages][None])[0]
 
 
 def count_term(encoded: Encoded) -> Tensor:

@@ -35,6 +35,7 @@ class Examples:
         labels: each example's token indices.
         words: if `timed`, [U, 2] for each: the start and end of each label's word, in 10 ms frames.
         speakers, origins: [N], each one's speaker as a number or −1, and its transcript's `Origin`.
+        languages: [N], each one's place among the sorted codes.
         space: the labels that part two sentences, if any do.
         mean, deviation: [80], over the frames of speech.
         seconds: of speech, counting a repeated utterance once.
@@ -77,6 +78,9 @@ class Examples:
             name: n for n, name in enumerate(sorted({one.speaker for one in utterances} - {""}))
         }
         self.speakers = np.array([*(numbers[one.speaker] for one in utterances), *[-1] * sum(wordless)])
+        codes = sorted({one.language for one in utterances})
+        spoken = np.array([codes.index(one.language) for one in utterances])
+        self.languages = np.resize(spoken, len(self.speakers))  # sounds with no words go to all of them
         self.space = tokens.encode(" ") if " " in tokens.symbols else []
         self.words: list[np.ndarray] | None = None
         if timed:

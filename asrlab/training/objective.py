@@ -8,7 +8,6 @@ from torch import Tensor
 
 from asrlab.audio import spec_augment, vary_channel, warp_bands
 from asrlab.models import Recogniser
-from asrlab.stages import Frames
 from asrlab.training.batches import Batch
 from asrlab.training.processes import total
 from asrlab.training.terms import Encoded
@@ -57,13 +56,20 @@ class Objective:
     transforms: Sequence[Transform]
     terms: Mapping[str, tuple[float, Term]]
     frozen: bool = False  # the encoder is not being trained, so it keeps nothing for a backward pass
+    separate: Callable[[Encoded], Encoded] | None = None  # each row into several, whose terms add up
 
     def __call__(self, batch: Batch) -> dict[str, Tensor]:
         with torch.autocast(batch.features.device.type, enabled=False):
             for transform in self.transforms:
                 batch = transform(batch)
         with torch.set_grad_enabled(torch.is_grad_enabled() and not self.frozen):
-            frames = self.model.encoder.encode_features(Frames(batch.features, batch.lengths), batch.context)
+            frames = self.model.encoder.encode_features(batch.frames, batch.context)
         count, rows = total(torch.stack([frames.lengths, torch.ones_like(frames.lengths)]).sum(1))
         encoded, length = Encoded(self.model, batch, frames), (count / rows).clamp(min=1)
-        return {name: term(encoded) * (weight / length) for name, (weight, term) in self.terms.items()}
+        if self.separate is None:
+            return {name: term(encoded) * (weight / length) for name, (weight, term) in self.terms.items()}
+        apart = self.separate(encoded)
+        return {
+            name: term(apart).view(len(frames.values), -1).sum(1) * (weight / length)
+            for name, (weight, term) in self.terms.items()
+        }

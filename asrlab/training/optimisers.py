@@ -1,4 +1,4 @@
-"""Muon for the blocks' matrices and AdamW for the rest."""
+"""Muon for the blocks' matrices and AdamW for the rest, or else Adafactor."""
 
 from collections.abc import Iterable
 from itertools import groupby
@@ -50,6 +50,14 @@ class Muon(Optimizer):
                 update = update.contiguous().mul_(-0.2 * max(shape) ** 0.5 * group["lr"])
                 torch._foreach_mul_(weights, 1 - group["lr"] * group["weight_decay"])
                 torch._foreach_add_(weights, update.unbind())
+
+
+def adafactor(model: nn.Module, rate: float, weight_decay: float) -> list[Optimizer]:
+    """For the largest models: of a matrix it keeps a row and a column, where AdamW keeps two copies.
+
+    Its rate is relative to each weight's own size (Shazeer 2018).
+    """
+    return [torch.optim.Adafactor(model.parameters(), rate, weight_decay=weight_decay)]
 
 
 def make_optimisers(

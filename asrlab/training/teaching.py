@@ -82,7 +82,12 @@ class PseudoLabels:
 
     def _guess(self, batch: Batch, rows: Tensor) -> list[list[int]]:
         frames = self.model.encoder.encode_features(
-            Frames(batch.features[rows], batch.lengths[rows]), batch.context
+            Frames(
+                batch.features[rows],
+                batch.lengths[rows],
+                languages=None if batch.languages is None else batch.languages[rows],
+            ),
+            batch.context,
         )
         if self.model.head is None:
             lists = first_pass(Encoded(self.model, batch, frames), listing(1))

@@ -13,6 +13,7 @@ from asrlab.studies import CONTROL, Results, read_results, report
 from asrlab.studies.results import SPEAKER_MEASURES
 from asrlab.studies.verdicts import AGREES, DISAGREES
 from asrlab.views.figure import BLUE, GREEN, LINES, ORANGE, RED, Picture
+from asrlab.views.group_panels import group_panels
 from asrlab.views.study_marks import axis_around, points
 from asrlab.views.trade_offs import TRADED, trade_offs
 from asrlab.views.voice_panels import voice_panels
@@ -39,6 +40,7 @@ def study_scene(results: Results) -> list[Panel | Prose]:
         *trade_offs(results),
         *_other_measures(results),
         *voice_panels(results),
+        *group_panels(results),
         *_suppression(results),
     ]
     return [*heading, *_rows(results), *extras, *_verdicts(results), *notes]
@@ -121,7 +123,7 @@ def _against_delay(results: Results) -> Iterator[Panel]:
 def _other_measures(results: Results) -> Iterator[Panel]:
     """Each column that a claim compares in place of the error rate."""
     for column in dict.fromkeys(one.measure for one in results.claims if isinstance(one.measure, str)):
-        if column in (*TRADED, *SPEAKER_MEASURES):
+        if column in (*TRADED, *SPEAKER_MEASURES, "miscounted"):
             continue
         runs = [(run[column], row) for row, own in enumerate(results.runs.values()) for run in own.values()]
         label = column.replace("_ms", " (ms)").replace("_", " ").replace("rtf", "real-time factor")
