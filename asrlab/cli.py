@@ -67,6 +67,10 @@ def _parser() -> argparse.ArgumentParser:
     )
     label.add_argument("--out", required=True, type=Path, metavar="NEW.jsonl")
 
+    meeting = command(commands.meeting)
+    meeting.add_argument("files", nargs="+", metavar="FILE", help="one from each device")
+    meeting.add_argument("--speakers", type=int, metavar="N", help="how many there are (default: estimated)")
+
     corpus = command(commands.corpus)
     corpus.add_argument("corpus", help=_CORPUS)
     corpus.add_argument("--split", type=Path, metavar="NEW.jsonl", help="write it with dev and test parts")
@@ -78,6 +82,7 @@ def _parser() -> argparse.ArgumentParser:
     train.add_argument("--fine-tune", action="store_true", help="go on from that model's weights")
     train.add_argument("--subwords", type=int, metavar="N", help="learn N subwords in place of characters")
     train.add_argument("--dictionary", metavar="FILE", help="pronunciations, for an HMM preset")
+    train.add_argument("--shard", action="store_true", help="under torchrun, share the model out too (FSDP)")
 
     lm = command(commands.lm)
     lm.add_argument("sources", nargs="+", metavar="TEXT", help="a file with a sentence a line, or a corpus")
@@ -96,6 +101,7 @@ def _parser() -> argparse.ArgumentParser:
     for name, what in [("unlabelled", "recordings with no transcripts"), ("text", "a file of sentences")]:
         ablate.add_argument(f"--{name}", action="append", default=[], help=f"{what}; may repeat")
     ablate.add_argument("--transfer-from", metavar="CORPUS", help="as in another language")
+    ablate.add_argument("--model", help="the recogniser of the study meeting (default: english)")
     ablate.add_argument("--seeds", type=int, default=3, metavar="N", help="for each variant (default: 3)")
     ablate.add_argument("--workers", type=int, metavar="N", help="runs at once (default: one for each core)")
     for training in (train, ablate):
@@ -123,11 +129,19 @@ def _parser() -> argparse.ArgumentParser:
     capacity.add_argument("--budget", type=float, metavar="MS", help="for look-ahead and compute together")
     capacity.add_argument("--apart", action="store_true", help="decode the streams one at a time")
 
-    for listener in (transcribe, align, label, evaluate, capacity):
+    for listener in (transcribe, align, label, meeting, evaluate, capacity):
         _add_model_options(listener, searches=listener is not align)
-    for computing in (transcribe, align, label, evaluate, capacity, train, lm, ablate):
+    for computing in (transcribe, align, label, meeting, evaluate, capacity, train, lm, ablate):
         computing.add_argument("--device", help="default: a CUDA GPU if there is one, else cpu")
-    for reporting in (transcribe, align, evaluate, capacity, corpus, command(commands.names, "list")):
+    for reporting in (
+        transcribe,
+        align,
+        meeting,
+        evaluate,
+        capacity,
+        corpus,
+        command(commands.names, "list"),
+    ):
         reporting.add_argument("--json", action="store_true", help="print JSON, an object a line")
     return parser
 

@@ -3,7 +3,7 @@
     python benchmarks/encoder_step.py
 
 Both have the same width, depth, kernel and BatchNorm, and take a step of clipped, fused AdamW. Ours also has
-relative positions, which torchaudio's lacks, and runs as `train` runs it. On a GPU, a short run compiles nothing.
+relative positions, which torchaudio's lacks, and runs as `train` runs it. A short run compiles nothing.
 """
 
 from functools import partial

@@ -9,7 +9,7 @@ import pytest
 import torch
 
 import asrlab
-from asrlab.views.widgets.listening import wav_file
+from asrlab.audio.writing import wav_bytes
 
 expect = pytest.importorskip("playwright.sync_api").expect
 pytestmark = pytest.mark.skipif(shutil.which("chromium") is None, reason="needs chromium on the PATH")
@@ -39,7 +39,7 @@ def lab(tmp_path_factory, starter):
 
     folder, spoken = tmp_path_factory.mktemp("lab"), asrlab.load_audio(starter.dev[1].audio)
     (folder / "voice.wav").write_bytes(
-        wav_file(torch.cat([torch.zeros(16_000), spoken, torch.zeros(16_000)]))
+        wav_bytes(torch.cat([torch.zeros(16_000), spoken, torch.zeros(16_000)]))
     )
     cells = ["from asrlab import views", *(f"views.{call}" for call in WIDGETS), COUNT]
     with serve(folder) as address, run_cells(address, folder, cells, folder / "voice.wav") as page:

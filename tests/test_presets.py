@@ -15,8 +15,12 @@ from asrlab.models.searches import methods
 from asrlab.models.timing import triggered_delay_ms
 from asrlab.presets import PRESETS, Run, preset, train_together
 
-# Those that decode on a graph are in test_classical.py.
-NAMES = [name for name in PRESETS if name != "english" and preset(name).search.method != "graph"]
+# Those that decode on a graph are in test_classical.py, and `multilingual` is in test_languages.py.
+NAMES = [
+    name
+    for name in PRESETS
+    if name not in ("english", "multilingual") and preset(name).search.method != "graph"
+]
 OFFLINE = {
     "conformer-ctc",
     "small-ctc",
@@ -28,16 +32,23 @@ OFFLINE = {
     "las",
     "laso",
     "smad",
+    "multi-encoder-decoder",
+    "sot",
+    "pit",
 }
-DESIGNS = NAMES[NAMES.index("augmented-memory") : NAMES.index("two-pass") + 1]
+DESIGNS = NAMES[NAMES.index("augmented-memory") : NAMES.index("two-pass") + 1] + [
+    "multi-encoder-decoder",
+    "sot",
+    "pit",
+]
 LETTERS = Characters(tuple(" abcdefghijklmnopqrstuvwxyz'"))
 
 
 def shrunk(name, layers=1, size="classroom"):
     full = preset(name, size)
-    encoder = replace(
-        full.encoder, width=16, heads=2, layers=3 if full.encoder.halve_before else layers, channels=4
-    )
+    shared = min(full.encoder.shared, 1)
+    layers = 3 if full.encoder.halve_before else layers + shared
+    encoder = replace(full.encoder, width=16, heads=2, layers=layers, channels=4, shared=shared)
     steps, stages = (9, {"second_pass": 0.6, "word_errors": 0.5}) if full.recipe.second_pass else (3, {})
     recipe = replace(full.recipe, steps=steps, batching=replace(full.recipe.batching, seconds=8), **stages)
     full = replace(full, decoder=full.decoder and replace(full.decoder, length=30))

@@ -54,6 +54,10 @@ def random_case(seed, offline=False, smooth=False):
     )
     if not config.causal and draw.random() < 0.3:
         config = replace(config, ahead=draw.randrange(config.kernel))
+    if seed % 7 == 3:
+        config = replace(config, branches=2, shared=seed % layers)
+    elif seed % 7 == 5:
+        config = replace(config, languages=("en",), one_hot=True, doubled=config.pyramid)
     encoder = Encoder(config).double().eval()
 
     def context(chunk, **copies):
@@ -67,7 +71,10 @@ def random_case(seed, offline=False, smooth=False):
     if kind == "slots" and not encoder.blocks.needs_time_order:
         slots = {"memory": draw.choice([1, 3])}
         if draw.random() < 0.5:
-            encoder, slots = Encoder(replace(config, block=TRANSFORMER)).double().eval(), {"inherit": True}
+            encoder, slots = (
+                Encoder(replace(config, block=TRANSFORMER, branches=1, shared=0)).double().eval(),
+                {"inherit": True},
+            )
         window = context(draw.choice(chunks), peek=draw.randint(0, 3), history="recompute", **slots)
     elif kind == "copies" and not encoder.blocks.needs_time_order:
         history = draw.choice(["keep", "detach", "recompute"])

@@ -1,7 +1,7 @@
 """What each subcommand does. Each imports what it needs, so `--help` is instant."""
 
 from asrlab.commands.experiments import ablate, corpus, lm, train
-from asrlab.commands.listening import align, capacity, label, transcribe
+from asrlab.commands.listening import align, capacity, label, meeting, transcribe
 from asrlab.commands.options import complain
 from asrlab.commands.scoring import evaluate
 from asrlab.commands.teaching import export, lab, names
@@ -17,6 +17,7 @@ __all__ = [
     "lab",
     "label",
     "lm",
+    "meeting",
     "names",
     "train",
     "transcribe",

@@ -43,7 +43,7 @@ def train(arguments: Namespace) -> None:
         if preset.hmm is None:
             raise ValueError("--dictionary is for the HMM presets: monophone, triphone and dnn-hmm")
         preset = replace(preset, hmm=replace(preset.hmm, dictionary=arguments.dictionary))
-    options = {name: getattr(arguments, name) for name in ("steps", "seed", "device")}
+    options = {name: getattr(arguments, name) for name in ("steps", "seed", "device", "shard")}
     card = asrlab.train(preset, arguments.corpus, arguments.out, start=start, **options).card
     if asrlab.training.processes.rank():
         return
@@ -81,8 +81,13 @@ def ablate(arguments: Namespace) -> int:
     unlabelled = [
         one for source in textless + arguments.unlabelled for one in asrlab.corpora.load_unlabelled(source)
     ]
-    studies = [asrlab.studies.study(name, arguments.size) for name in arguments.studies]
-    options = {name: getattr(arguments, name) for name in ("seeds", "steps", "device", "transfer_from")}
+    studies = [
+        name if name == asrlab.studies.MEETING else asrlab.studies.study(name, arguments.size)
+        for name in arguments.studies
+    ]
+    options = {
+        name: getattr(arguments, name) for name in ("seeds", "steps", "device", "transfer_from", "model")
+    }
     options |= {"unlabelled": unlabelled or None, "text": asrlab.presets.read_sentences(*arguments.text)}
     found = asrlab.ablate(studies, corpora[0], arguments.out, executor=arguments.workers, **options)
     print(*found, f"The figures and results.csv are in {arguments.out}", sep="\n\n")

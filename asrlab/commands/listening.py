@@ -3,6 +3,7 @@
 import json
 from argparse import Namespace
 from collections.abc import Callable, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +37,24 @@ def label(arguments: Namespace) -> None:
         complain(problem)
     asrlab.corpora.write_manifest(corpus, arguments.out)
     print(f"Saved in {arguments.out}: {len(corpus.utterances):,} model-labelled utterances")
+
+
+def meeting(arguments: Namespace) -> int:
+    """Write who said what, from the recordings of several devices in one room."""
+    model = chosen_model(arguments)
+    model, pipeline = (
+        model.with_search(chosen_search(arguments, model)),
+        asrlab.meeting.Pipeline(arguments.speakers),
+    )
+    found = asrlab.meeting.transcribe_meeting(
+        arguments.files, model, pipeline, context=chosen_context(arguments)
+    )
+    for turn in found.turns:
+        times = {"start": round(turn.start, 3), "end": round(turn.end, 3)}
+        print(json.dumps(asdict(turn) | times | {"speaker": turn.speaker + 1}) if arguments.json else turn)
+    for problem in (*found.left_out, *["no words were heard"] * (not found.turns)):
+        complain(problem)
+    return 1 if found.left_out else 0
 
 
 def _write_each(files: Sequence[str], hear: Callable[[Any], Any], arguments: Namespace) -> int:

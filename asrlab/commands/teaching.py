@@ -28,7 +28,7 @@ def names(arguments: Namespace) -> None:
         "models": asrlab.models.shipped_models(),
         "language_models": list(asrlab.models.SHIPPED_LMS),
         "presets": list(asrlab.presets.PRESETS),
-        "studies": list(asrlab.studies.STUDIES),
+        "studies": [*asrlab.studies.STUDIES, asrlab.studies.MEETING],
         "corpora": list(asrlab.corpora.CORPORA),
     }
     lines = [f"{kind.replace('_', ' ')}: {', '.join(found)}" for kind, found in listed.items()]

@@ -38,7 +38,7 @@ ARCHIVES = (
     ),
 )
 
-SHIPPED = ("starter", "demos")
+SHIPPED = ("starter", "demos", "polyglot", "switching")
 # These differ only in what they train on. All tune on dev-clean and report on test-clean.
 LIBRISPEECH_TRAINING = {
     "libri-11h": (
@@ -64,6 +64,10 @@ def data_folder() -> Path:
 
 def read_named(name: str) -> Corpus:
     """The corpus `name`, one of `CORPORA`, downloading whatever it lacks."""
+    if name in ("polyglot", "switching"):  # they share their English and their Mandarin
+        parts = read_manifest(DATA / "polyglot" / MANIFEST).parts
+        kept = {part: [one for one in own if _belongs(one.language, name)] for part, own in parts.items()}
+        return Corpus(name).with_parts(kept)
     if name in SHIPPED:
         return read_manifest(DATA / name / MANIFEST)
     if name == "an4":
@@ -77,6 +81,10 @@ def read_named(name: str) -> Corpus:
         dev=_chapters("LibriSpeech/dev-clean"),
         test=_chapters("LibriSpeech/test-clean"),
     )
+
+
+def _belongs(language: str, corpus: str) -> bool:
+    return language in ("en", "zh", "en+zh") if corpus == "switching" else "+" not in language
 
 
 def _present(folder: str) -> Path:

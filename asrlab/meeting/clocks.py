@@ -39,7 +39,7 @@ def synchronise(microphones: Sequence[Microphone], drift: bool = True) -> tuple[
 
 
 def clock(reference: Samples, other: Samples, drift: bool = True) -> tuple[float, float] | None:
-    """The second at which `other` starts and the millionths that it runs fast, or None if they share no sound.
+    """When `other` starts, in seconds, and how fast it runs, in ppm; None if they share no sound.
 
     Loudness gives a rough lag, and short blocks of samples exact ones, through which a line is drawn.
     """

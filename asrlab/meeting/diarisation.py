@@ -25,6 +25,7 @@ _MOST_CLUSTERED = 2000  # windows; the rest only join the nearest cluster
 _MOST_SPEAKERS = 10  # unless their number is given
 _LEAST_WINDOWS = 8  # of a speaker
 _DISTINCT = 0.2  # the least silhouette at which there is more than one speaker
+_VOICE = 1.5  # the weight of embeddings, beside power ratios
 _CHANGE = 1.0  # what a change of speaker costs, in squared distance
 _LONGEST = 80  # hops in a turn
 
@@ -49,7 +50,7 @@ def diarise(microphones: Sequence[Microphone], pipeline: Pipeline | None = None)
 
 
 def power_ratios(powers: ma.MaskedArray, loud: np.ndarray) -> np.ndarray:
-    """[hops, M]: each microphone's level beside the others'. Taking out its mean takes out the device's gain."""
+    """[hops, M]: each microphone's level beside the others'. Its mean, the device's gain, is taken out."""
     smooth = ma.array(uniform_filter1d(powers.filled(0), 3, axis=0), mask=powers.mask)
     levels = 10 * ma.log10(smooth + 1e-3)
     for _ in range(2):  # a microphone that starts late shifts both means
@@ -61,7 +62,7 @@ def power_ratios(powers: ma.MaskedArray, loud: np.ndarray) -> np.ndarray:
 
 @torch.inference_mode()
 def voices(microphones: Sequence[Microphone], recording: np.ndarray, loud: np.ndarray) -> np.ndarray:
-    """[hops, 64]: the embedding around each hop, averaged over the microphones that are `recording` [hops, M]."""
+    """[hops, 64]: the embedding around each hop, averaged over those that are `recording` [hops, M]."""
     embedder, pieces = load_embedder(), []
     for first in range(0, len(loud), _PIECE):
         start, weights = (
@@ -70,15 +71,12 @@ def voices(microphones: Sequence[Microphone], recording: np.ndarray, loud: np.nd
         )
         waves = np.stack([one.read(start, start + weights.shape[1] * HOP + WINDOW) for one in microphones])
         features = log_mel(torch.from_numpy(waves))
-        found = embedder(Frames(features, torch.full((len(waves),), features.shape[1]))).values
+        found = embedder(Frames(features, torch.full((len(waves),), features.shape[1])))
         pieces.append(
             (found[:, : weights.shape[1]] * weights[..., None]).sum(0) / weights.sum(0).clamp(min=1)[:, None]
         )
     points = torch.cat(pieces).numpy()
     return _VOICE * (points - points[loud].mean(0))
-
-
-_VOICE = 1.5
 
 
 def centres(points: np.ndarray, count: int | None) -> np.ndarray:
@@ -98,7 +96,7 @@ def centres(points: np.ndarray, count: int | None) -> np.ndarray:
 
 
 def silhouette(distances: np.ndarray, labels: np.ndarray) -> float:
-    """How much nearer points are to their own cluster than to the next: 1 at best, and 0 for none (Rousseeuw)."""
+    """How much nearer points are to their own cluster than to the next, from −1 to 1 (Rousseeuw 1987)."""
     members = np.eye(labels.max() + 1, dtype=bool)[labels]
     means = distances @ members / (members.sum(0) - members).clip(min=1)
     own, nearest = means[members], np.where(members, np.inf, means).min(1)
@@ -117,7 +115,7 @@ def steady_path(costs: np.ndarray) -> np.ndarray:
 
 
 def _turns(speakers: np.ndarray, powers: np.ndarray) -> list[Turn]:
-    """A run of hops is a turn, and a long one is cut where it is quietest. Speakers are numbered as they come."""
+    """A run of hops is a turn; a long one is cut where it is quietest. Speakers are numbered as they come."""
     turns, numbers = [], dict[int, int]()
     for speaker, run in groupby(range(len(speakers)), lambda hop: int(speakers[hop])):
         hops = list(run)

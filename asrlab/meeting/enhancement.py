@@ -28,7 +28,7 @@ _BANDS_AT_ONCE = 64
 def enhance(
     microphones: Sequence[Microphone], turn: Turn, turns: Sequence[Turn], pipeline: Pipeline | None = None
 ) -> tuple[Turn, Tensor]:
-    """The turn, with its ends where they are then found, and its samples. `turns` are all of the meeting's."""
+    """The turn, with its ends where they are then found, and its samples. `turns` are the meeting's."""
     pipeline, used = pipeline or Pipeline(), _recording(microphones, turn)
     start = max(turn.start - _AROUND, min(turn.start, max(one.start for one in used)))
     end = min(turn.end + _AROUND, max(turn.end, min(one.end for one in used)))
@@ -79,7 +79,7 @@ def _recording(microphones: Sequence[Microphone], turn: Turn) -> list[Microphone
 
 
 def _room(turn: Turn, turns: Sequence[Turn]) -> tuple[float, float]:
-    """How far the turn may grow: half-way to the same speaker's next, or no words would be heard only once."""
+    """How far the turn may grow: half-way to the same speaker's next, so that no word is heard twice."""
     own = [one for one in turns if one.speaker == turn.speaker]
     return (
         max([turn.start - _OVERLAP, *((one.end + turn.start) / 2 for one in own if one.end <= turn.start)]),

@@ -56,7 +56,7 @@ class Samples:
 
 @dataclass(frozen=True)
 class Microphone:
-    """Its first sample was taken `start` seconds into the meeting, by a clock that is `ppm` millionths fast."""
+    """Its first sample is `start` seconds into the meeting, and its clock is `ppm` millionths fast."""
 
     name: str
     samples: Samples = field(repr=False)
@@ -75,7 +75,7 @@ class Microphone:
         return self.start + len(self.samples) / SAMPLE_RATE / (1 + self.ppm / 1e6)
 
     def read(self, start: float, end: float) -> np.ndarray:
-        """Samples between two of the meeting's times, scaled so that speech is about as loud on every device."""
+        """Samples between two of the meeting's times, scaled to make speech as loud on every device."""
         count = round(end * SAMPLE_RATE) - round(start * SAMPLE_RATE)
         places = (round((start - self.start) * SAMPLE_RATE) + np.arange(count)) * (1 + self.ppm / 1e6)
         first, gain = math.floor(places[0]) - _SPLINE_REACH, 10 ** ((-30 - self.samples.levels[1]) / 20)

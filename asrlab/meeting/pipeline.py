@@ -4,10 +4,12 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import torch
 from tqdm.auto import tqdm
 
-from asrlab.audio import Audio
+from asrlab.audio import SAMPLE_RATE, Audio
 from asrlab.corpora import Word, join_words
+from asrlab.masks import Window
 from asrlab.meeting.clocks import synchronise
 from asrlab.meeting.diarisation import diarise
 from asrlab.meeting.enhancement import enhance
@@ -22,7 +24,7 @@ _SILENT_DB = 6  # between a recording's loudest moments and its background
 
 @dataclass(frozen=True, repr=False)
 class Meeting:
-    """`found` are the turns as diarisation gave them. `left_out` says which recordings were no use, and why."""
+    """`found` are the turns as diarisation gave them. `left_out` has a message for each unused file."""
 
     turns: tuple[Turn, ...]
     microphones: tuple[Microphone, ...]
@@ -35,7 +37,7 @@ class Meeting:
         return said_by_each(self.turns)
 
     def __repr__(self) -> str:
-        return "\n".join(f"{_clock(one.start)}  speaker {one.speaker + 1}: {one.text}" for one in self.turns)
+        return "\n".join(map(str, self.turns))
 
 
 def transcribe_meeting(
@@ -43,18 +45,19 @@ def transcribe_meeting(
     model: Recogniser | None = None,
     pipeline: Pipeline | None = None,
     turns: Sequence[Turn] | None = None,
+    context: Window | None = None,
 ) -> Meeting:
     """Who said what, from a recording by each device: files, or samples at 16 kHz.
 
     They may start and stop at any time. `turns` that are known take the place of diarisation.
     """
     model, pipeline = model or load(), pipeline or Pipeline()
-    model.transcribe([0.0] * 1600)  # type: ignore[arg-type]  # one that lacks its language says so at once
+    model.transcribe(torch.zeros(SAMPLE_RATE), context)  # one that cannot run says so before the long work
     microphones, left_out = open_microphones(recordings, pipeline)
     found, heard = diarise(microphones, pipeline) if turns is None else turns, []
     for rough in tqdm(found, "turns", leave=False, delay=5, disable=None):
         turn, wave = enhance(microphones, rough, found, pipeline)
-        transcript = model.transcribe(wave)
+        transcript = model.transcribe(wave, context)
         words = (
             Word(w.text, round(turn.start + w.start, 3), round(turn.start + w.end, 3))
             for w in transcript.words
@@ -82,7 +85,3 @@ def open_microphones(recordings: Sequence[Audio], pipeline: Pipeline) -> tuple[l
 def said_by_each(turns: Sequence[Turn]) -> list[str]:
     speakers = sorted({one.speaker for one in turns})
     return [join_words(one.text for one in turns if one.speaker == speaker) for speaker in speakers]
-
-
-def _clock(seconds: float) -> str:
-    return f"{int(seconds // 3600)}:{int(seconds // 60 % 60):02}:{int(seconds % 60):02}"

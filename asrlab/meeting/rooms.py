@@ -46,8 +46,8 @@ def simulate(
 ) -> Room:
     """About `seconds` of talk, in the share `overlap` of which two speak at once.
 
-    RT60 is from 0.3 to 0.6 s. Devices start up to 30 s before the talk, drift by up to ±50 ppm, differ in gain
-    by up to ±6 dB, and hear noise 20 to 30 dB below the speech. More devices leave the first ones as they were.
+    RT60 is from 0.3 to 0.6 s. Devices start up to 30 s before the talk, drift by up to ±50 ppm, differ in
+    gain by up to ±6 dB, and hear noise 20 to 30 dB below the speech. More of them leave the first unchanged.
     """
     import pyroomacoustics as pra
 
@@ -111,7 +111,7 @@ def _talk(
     overlap: float,
     random: np.random.Generator,
 ) -> tuple[np.ndarray, list[Turn]]:
-    """Each speaker's samples [speakers, N] and the turns. Each utterance cuts into the end of the one before."""
+    """Each speaker's samples [speakers, N] and the turns. Each cuts into the end of the one before."""
     names = sorted({one.speaker for one in utterances} - {""})
     waiting = {}
     for name in random.permutation(names):

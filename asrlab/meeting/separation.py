@@ -47,7 +47,7 @@ def guided_masks(spectra: Tensor, active: Tensor, rounds: int = _ROUNDS) -> Tens
 
 
 def beamformer(speech: Tensor, noise: Tensor) -> Tensor:
-    """[F, M] from covariances [F, M, M]: MVDR (Souden 2010), as the microphone with the best ratio hears it."""
+    """[F, M] from covariances [F, M, M]: MVDR (Souden 2010), referred to the microphone that does best."""
     ratio = torch.linalg.solve(loaded(noise), speech)
     weights = ratio / ratio.diagonal(dim1=1, dim2=2).sum(1).real.clamp(min=1e-10)[:, None, None]
     wanted, unwanted = ((weights.conj() * (each @ weights)).real.sum((0, 1)) for each in (speech, noise))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 
 from rapidfuzz.distance import LCSseq
 
@@ -19,6 +20,9 @@ class Turn:
     end: float
     text: str = ""
     words: tuple[Word, ...] = ()
+
+    def __str__(self) -> str:
+        return f"{timedelta(seconds=int(self.start))}  speaker {self.speaker + 1}: {self.text}"
 
 
 def without_duplicates(turns: Sequence[Turn]) -> list[Turn]:

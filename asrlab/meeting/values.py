@@ -14,7 +14,7 @@ class Pipeline:
         synchronise, drift: find when each device started, and how fast its clock runs.
         embeddings, power: tell speakers apart by their voices, and by which microphones hear them loudest.
         dereverberate: WPE.
-        separate: guided source separation and its beamformer. Without it, a turn's loudest microphone is used.
+        separate: guided source separation and its beamformer. Without it, a turn's loudest microphone.
         post_filter: BAN, after the beamformer.
         deduplicate: drop a turn that only repeats what another speaker said at that time.
     """

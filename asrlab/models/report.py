@@ -4,6 +4,7 @@ import math
 from dataclasses import asdict
 from typing import Any
 
+from asrlab.corpora.text import CHANGE
 from asrlab.masks import Window
 from asrlab.metrics import MarkedWord
 from asrlab.models.comparison import Comparison
@@ -26,6 +27,7 @@ def as_text(
         *([f"commonest: {_commonest(scores)}"] if errors and scores.wer.errors else []),
         str(scores),
         "word errors: " + ", ".join(f"{kind} {getattr(scores.wer, kind):,}" for kind in _EDITS),
+        *(table.to_string(float_format="{:.1%}".format) for table in _groups(scores).values()),
         f"search: {search.method}" + (f", beam {search.beam}" if search.method != "greedy" else ""),
         *([f"language model: {lm_settings(search)}"] if search.lm is not None else []),
         f"look-ahead: {look_ahead}",
@@ -57,6 +59,7 @@ def as_json(scores: Evaluation, errors: bool) -> dict[str, Any]:
             "words": len(delay.seconds),
             "reference": delay.reference,
         },
+        **{name: table.to_dict("index") for name, table in _groups(scores).items()},
         **({"alignments": [list(map(asdict, marks)) for marks in scores.alignments]} if errors else {}),
     }
 
@@ -76,6 +79,16 @@ def side_by_side(marks: list[MarkedWord]) -> str:
     columns = [("said: ", "heard:", ""), *rows]
     lines = (" ".join(column[n].ljust(max(map(len, column))) for column in columns) for n in range(3))
     return "\n".join(line.rstrip() for line in lines)
+
+
+def _groups(scores: Evaluation) -> dict[str, Any]:
+    """The tables by language and by number of speakers, where they say more than the totals."""
+    varies = {
+        "by_language": len({one.language for one in scores.utterances}) > 1
+        or scores.mer.reference_length != scores.wer.reference_length,
+        "by_speakers": any(CHANGE in text for text in scores.references),
+    }
+    return {name: getattr(scores, name) for name, shown in varies.items() if shown}
 
 
 def _commonest(scores: Evaluation) -> str:

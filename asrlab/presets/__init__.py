@@ -6,6 +6,7 @@ from asrlab.presets.language import read_sentences, train_lm
 from asrlab.presets.languages import multilingual_sizes, one_branch, side_by_side
 from asrlab.presets.noisy_student import Selection, guess_labels, noisy_student
 from asrlab.presets.run import fine_tune, train
+from asrlab.presets.sizes import size_table
 from asrlab.presets.streaming_designs import post_norm
 from asrlab.presets.together import Run, train_together
 from asrlab.presets.transfer import fine_tuning
@@ -36,6 +37,7 @@ __all__ = [
     "preset",
     "read_sentences",
     "side_by_side",
+    "size_table",
     "train",
     "train_lm",
     "train_together",

@@ -24,6 +24,7 @@ from asrlab.training import (
     word_error_term,
 )
 from asrlab.training.optimisers import adafactor
+from asrlab.training.sharding import shard
 
 _GENTLY = 0.05  # of the rate: minimum word error training only adjusts a model that is good already
 _CROSS_ENTROPY_BESIDE = 0.01
@@ -69,6 +70,7 @@ def fit_phases(
     seed: int,
     folder: Path | None,
     callbacks: Sequence[Callback],
+    sharded: bool = False,
 ) -> Progress:
     """Each phase resumes from a file of its own. To the callbacks they are all one run."""
     model, before = objective.model, Progress(0, recipe.steps)
@@ -94,6 +96,7 @@ def fit_phases(
     for number, phase in enumerate(phases(model, recipe, objective)):
         if not phase.steps:
             continue
+        terms = shard(phase.trains, phase.objective, model.encoder.blocks) if sharded else phase.objective
         own = set(phase.trains.parameters()) if recipe.optimiser == "muon" else set()
         for_muon = [weight for weight in layer_weights(model) if weight in own]
         state = folder and folder / (f"{number}-{STATE_FILE}" if number else STATE_FILE)
@@ -103,6 +106,6 @@ def fit_phases(
             if recipe.optimiser == "adafactor"
             else make_optimisers(phase.trains, for_muon, phase.rate, recipe.weight_decay)
         )
-        with fusing(worth_fusing(model.encoder.blocks, phase.steps)):
-            before = overall(fit(phase.trains, next_batches, phase.objective, optimisers, plan, [report]))
+        with fusing(not sharded and worth_fusing(model.encoder.blocks, phase.steps)):
+            before = overall(fit(phase.trains, next_batches, terms, optimisers, plan, [report]))
     return before

@@ -26,11 +26,12 @@ from asrlab.presets.objectives import objective_for
 from asrlab.presets.phases import fit_phases
 from asrlab.presets.strategies import with_strategy
 from asrlab.presets.transfer import fine_tuning, hash_weights, inherit
-from asrlab.presets.values import Preset
+from asrlab.presets.values import Preset, Strategy
 from asrlab.training import Batches, Callback, Examples, Progress, ProgressBar
 from asrlab.training.features import remove_features
 from asrlab.training.mixtures import Mixtures
 from asrlab.training.processes import join_processes, process_count, rank, wait_for_all
+from asrlab.training.sharding import gathered
 
 
 def train(
@@ -48,11 +49,13 @@ def train(
     teacher: Recogniser | None = None,
     unlabelled: "Source | Sequence[Utterance] | None" = None,
     text: "Iterable[str] | Source" = (),
+    shard: bool = False,
 ) -> Recogniser:
     """Train a preset on the training part of one corpus or several; one named twice is seen twice as often.
 
     With `out`, the model is saved there as it trains, and the same call resumes a stopped run.
-    The default callback is a progress bar. Under torchrun, the processes share every batch.
+    The default callback is a progress bar. Under torchrun, the processes share every batch, and
+    with `shard` the model too.
     `features` is a folder that keeps the corpus's features for other runs; by default they are kept in
     `out`, until the run ends. `start` is a model of the preset's shape, whose weights it begins from, or
     only those of its `parts`. `teacher` and `unlabelled` are for the recipe's `Strategy`. `text` is more
@@ -67,6 +70,10 @@ def train(
     corpora, utterances, _, tokens, lexicon, sentences = material
     if lexicon and (start or process_count() > 1):
         raise ValueError("an HMM system trains from a flat start, in one process")
+    if shard and (recipe.optimiser == "muon" or recipe.second_pass or recipe.strategy != Strategy()):
+        raise ValueError(
+            "a sharded run takes the optimiser adamw or adafactor, and no second pass or strategy"
+        )
     if parts is not None and (start is None or isinstance(parts, str)):
         raise ValueError("parts is a list of what to take from the model to `start` from")
     texts, callbacks = [one.text for one in utterances], [ProgressBar()] if callbacks is None else callbacks
@@ -126,7 +133,10 @@ def train(
             objective = with_strategy(
                 objective_for(model, recipe, examples), recipe.strategy, teacher, lm, spelled
             )
-            progress = fit_phases(objective, recipe, batches, seed, folder, [keeper, *callbacks])
+            progress = fit_phases(
+                objective, recipe, batches, seed, folder, [*[keeper] * (not shard), *callbacks], shard
+            )
+            keeper.model = model = _unsharded(model) if shard else model
         if preset.lm:
             search, dev = preset.search.with_lm(lm), [one for each in corpora for one in each.dev]
             model.config = replace(model.config, search=tune(model, dev, search) if dev else search)
@@ -165,6 +175,13 @@ def _new_model(config: ModelConfig, preset: Preset, examples: Examples, seed: in
     if preset.encoder.statistics == "fixed":
         model.encoder.standardise.load_state_dict({"mean": examples.mean, "deviation": examples.deviation})
     return model
+
+
+def _unsharded(model: Recogniser) -> Recogniser:
+    whole = Recogniser.empty(model.config)
+    whole.load_state_dict({name: gathered(value) for name, value in model.state_dict().items()}, assign=True)
+    whole.trained_on = model.trained_on
+    return whole.to(model.encoder.log_mel.window.device)
 
 
 class _Keeper:

@@ -27,7 +27,10 @@ def heading(results: "Results") -> str:
     if table.empty:
         return f"{results.name}: no run has ended yet"
     seeds, steps = table.seed.nunique(), table.steps.max()
-    return f"{results.name} on {table.corpus.iloc[0]}: {seeds} seed{'s' * (seeds > 1)} of {steps:,} steps"
+    return (
+        f"{results.name} on {table.corpus.iloc[0]}: {seeds} seed{'s' * (seeds > 1)}"
+        + f" of {steps:,} steps" * bool(steps)
+    )
 
 
 def verdict_lines(results: "Results", width: int) -> list[str]:

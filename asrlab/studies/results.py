@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import pandas as pd
 
@@ -34,6 +34,15 @@ COLUMNS: dict[str, Any] = {
 }
 
 
+class Heading(NamedTuple):
+    """What results keep of a study."""
+
+    name: str
+    about: str
+    metric: Metric
+    claims: Sequence[Claim]
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class Results:
     """All that a figure needs, so that saved results open without the study that made them.
@@ -51,7 +60,7 @@ class Results:
     details: Mapping[str, Any]
 
     @classmethod
-    def of(cls, study: Study, runs: Sequence[Mapping[str, Any]]) -> Self:
+    def of(cls, study: Study | Heading, runs: Sequence[Mapping[str, Any]]) -> Self:
         rows = [run["row"] | {"version": VERSION, "study": study.name} for run in runs]
         details = {key(run["row"]): dict(run["details"]) for run in runs}
         if not any(claim.measure in SPEAKER_MEASURES for claim in study.claims):

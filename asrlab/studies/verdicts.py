@@ -24,6 +24,11 @@ def difference(results: "Results", claim: Claim) -> tuple[Interval, float]:
     if claim.measure is None:
         counts = np.array([[run["details"][results.metric]["errors"] for run in pair] for pair in pairs])
         lengths = np.array(pairs[0][0]["details"][results.metric]["lengths"]) / 100
+        if len(lengths) == 1:  # in simulated rooms, each seed has speech of its own
+            counts, lengths = (
+                np.array([[[run[results.metric]] for run in pair] for pair in pairs]),
+                np.full(1, 0.01),
+            )
     else:
         columns = [claim.measure] * 2 if isinstance(claim.measure, str) else claim.measure
         if unknown := set(columns) - set(results.table):

@@ -15,6 +15,7 @@ from torch.optim import Optimizer
 from asrlab.devices import has_fast_bfloat16
 from asrlab.training.cuda_graphs import Graphed
 from asrlab.training.processes import own_rows, process_count, rank, synchronised, total
+from asrlab.training.sharding import gathered
 from asrlab.training.state import Progress, restore_state, save_state
 
 Callback = Callable[[Progress], None]
@@ -48,7 +49,8 @@ def fit(
 ) -> Progress:
     """Train `model` in place, and leave it in evaluation mode.
 
-    In a process group, each process takes its share of every batch, and the first saves and reports.
+    In a process group, each process takes its share of every batch, and the first saves and reports. To share
+    out the model too, pass the objective that `shard` returns.
 
     Args:
         batches: given a step, yields the batches from that step on, as dataclasses on the model's device.
@@ -82,7 +84,9 @@ def fit(
             if finished or (index + 1) % _REPORT_EVERY == 0:
                 progress = step.report(progress, index + 1, time.monotonic() - began)
                 due = finished or time.monotonic() - saved >= plan.save_seconds
-                if plan.state_file and due and rank() == 0:
+                if plan.state_file and total(
+                    torch.tensor(int(due), device=device)
+                ):  # so that all processes agree
                     save_state(plan.state_file, model, optimisers, progress)
                     saved = time.monotonic()
                 for callback in callbacks:
@@ -133,7 +137,8 @@ class Step:
         means = {name: term.where(used, 0).sum() / count for name, term in terms.items()}
         # These are one process's parts of the means, and DDP averages what it should add.
         (torch.stack(list(means.values())).sum() * process_count()).backward()
-        self.gradient_norm += nn.utils.clip_grad_norm_(self.weights, 1.0, foreach=self.device.type != "mps")
+        norm = nn.utils.clip_grad_norm_(self.weights, 1.0, foreach=self.device.type != "mps")
+        self.gradient_norm += gathered(norm)
         for optimiser in self.optimisers:
             optimiser.step()
             optimiser.zero_grad()

@@ -66,13 +66,13 @@ def own_rows(batch: Any) -> tuple[Any, bool]:
 
 def synchronised(model: nn.Module, objective: Callable[[Any], Any]) -> Callable[[Any], Any]:
     """`objective`, whose backward pass then averages the model's gradients over the processes."""
-    if process_count() == 1:
+    if process_count() == 1 or isinstance(objective, Forward):  # FSDP has done so already
         return objective
-    return DistributedDataParallel(_Forward(model, objective), find_unused_parameters=True)
+    return DistributedDataParallel(Forward(model, objective), find_unused_parameters=True)
 
 
-class _Forward(nn.Module):
-    """DDP prepares for a backward pass in `forward`, but an objective calls the model's parts itself."""
+class Forward(nn.Module):
+    """DDP and FSDP prepare for a backward pass in `forward`, but an objective calls a model's parts."""
 
     def __init__(self, model: nn.Module, objective: Callable[[Any], Any]) -> None:
         super().__init__()

@@ -13,6 +13,8 @@ from torch import nn
 from torch.optim import Optimizer
 
 from asrlab.files import write_atomically
+from asrlab.training.processes import rank
+from asrlab.training.sharding import gathered, sharded_like
 
 VERSION = "1"
 
@@ -29,13 +31,16 @@ class Progress:
 
 
 def save_state(path: Path, model: nn.Module, optimisers: Sequence[Optimizer], progress: Progress) -> None:
+    """Every process calls it, and the first writes."""
     tensors = {f"model/{name}": value for name, value in model.state_dict().items()}
     for index, optimiser in enumerate(optimisers):
         for weight, state in optimiser.state_dict()["state"].items():
             tensors |= {f"{index}/{weight}/{name}": value for name, value in state.items()}
-    tensors = {name: value.cpu().contiguous() for name, value in tensors.items()}
+    whole = ((name, gathered(tensors[name])) for name in sorted(tensors))  # in one order everywhere
+    tensors = {name: value.cpu().contiguous() for name, value in whole if rank() == 0}
     metadata = {"version": VERSION, "progress": json.dumps(asdict(progress))}
-    write_atomically(path, safetensors.torch.save(tensors, metadata))
+    if rank() == 0:
+        write_atomically(path, safetensors.torch.save(tensors, metadata))
 
 
 def restore_state(
@@ -57,12 +62,16 @@ def restore_state(
         raise ValueError(f"{path.parent}: this run is already at step {progress.step}, past {steps}")
 
     weights, states = {}, defaultdict[str, dict[int, dict[str, Any]]](dict)
+    own = model.state_dict()
+    updated = [[weight for group in each.param_groups for weight in group["params"]] for each in optimisers]
     for key, value in tensors.items():
         match key.split("/"):
             case ["model", name]:
-                weights[name] = value
+                weights[name] = sharded_like(own.get(name), value)
             case [index, weight, name]:
-                states[index].setdefault(int(weight), {})[name] = value
+                states[index].setdefault(int(weight), {})[name] = sharded_like(
+                    updated[int(index)][int(weight)], value
+                )
     model.load_state_dict(weights)
     for number, optimiser in enumerate(optimisers):
         # The optimiser keeps its own groups, whose learning rates the caller holds.

@@ -23,6 +23,7 @@ from asrlab.views.widgets.attention_explorer import AttentionExplorer
 from asrlab.views.widgets.beam_stepper import BeamStepper
 from asrlab.views.widgets.block_builder import BlockBuilder
 from asrlab.views.widgets.lm_weigher import LmWeigher
+from asrlab.views.widgets.meeting_viewer import MeetingViewer
 from asrlab.views.widgets.stream_player import StreamPlayer
 from asrlab.views.widgets.streaming_window import StreamingWindow
 from asrlab.views.widgets.study_viewer import StudyViewer
@@ -39,6 +40,7 @@ __all__ = [
     "LmWeigher",
     "LossCurve",
     "MaskView",
+    "MeetingViewer",
     "StreamPlayer",
     "StreamingWindow",
     "StudyViewer",

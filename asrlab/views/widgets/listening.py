@@ -1,6 +1,5 @@
 """A widget with a model and a clip, which the reader can replace by an upload or a recording."""
 
-import wave as wav
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,6 +14,7 @@ import traitlets
 from torch import Tensor
 
 from asrlab.audio import SAMPLE_RATE, Audio, as_wave, load_audio, log_mel
+from asrlab.audio.writing import wav_bytes
 from asrlab.corpora import Word, load_corpus, normalise
 from asrlab.models import Recogniser, load
 from asrlab.models.long_audio import at_pauses
@@ -152,7 +152,7 @@ class Listening(View):
 
     def _announce(self, cut: bool) -> None:
         limits = {"max_mb": MAX_UPLOAD_MB, "max_seconds": MAX_SECONDS}
-        self._audio = {"name": self.clip.name, "wav": wav_file(self.clip.wave), **limits}
+        self._audio = {"name": self.clip.name, "wav": wav_bytes(array(self.clip.wave)), **limits}
         self.message = f"{self.clip.name}: showing the first {MAX_SECONDS} s" if cut else ""
 
     def _receive(self, _: Any, content: dict[str, Any], buffers: list[memoryview]) -> None:
@@ -189,11 +189,3 @@ class Listening(View):
             self.listen_to(wave[: MAX_SECONDS * SAMPLE_RATE], name="your recording")
         else:
             self.hear_live(samples, content["first"])
-
-
-def wav_file(wave: Tensor) -> bytes:
-    file = BytesIO()
-    with wav.open(file, "wb") as writer:
-        writer.setparams((1, 2, SAMPLE_RATE, 0, "NONE", ""))
-        writer.writeframes((array(wave).clip(-1, 1) * 32767).astype(np.int16).tobytes())
-    return file.getvalue()

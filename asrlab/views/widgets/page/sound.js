@@ -101,9 +101,10 @@ function makeSound(model, onTime) {
     }
     microphone.disabled = false;
   };
+  const sources = model.get("_audio").max_mb ? [open, microphone, picker] : []; // where the clip can be replaced
   return {
     audio,
-    element: make("div", { className: "asrlab-sound" }, audio, open, microphone, name, picker),
+    element: make("div", { className: "asrlab-sound" }, audio, ...sources, name),
     play(start, end) {
       [audio.currentTime, until] = [Math.max(0, start), end];
       audio.play().catch(() => {}); // a second click interrupts the first
