@@ -7,7 +7,7 @@ from pathlib import Path
 
 PACKAGE = Path(__file__).parents[1] / "asrlab"
 ORDER = [
-    *("paths", "files", "tables", "settings", "devices", "workers"),
+    *("paths", "extras", "files", "tables", "settings", "devices", "workers"),
     *("masks", "stages", "stream_pool", "audio", "losses", "blocks", "search"),
     *("corpora", "metrics", "graphs", "models", "training", "presets", "meeting", "studies"),
     *("exercises", "views", "ablation", "course", "commands", "cli", "__main__", "__init__"),

@@ -13,11 +13,12 @@ from pathlib import Path
 import pandas as pd
 
 from asrlab.ablation import figure_files
-from asrlab.studies import STUDIES, Results, read_results
+from asrlab.studies import MEETING, STUDIES, Results, read_results
 from asrlab.studies.results import SHIPPED, key, read_every_corpus
 from asrlab.views import plot_trade_offs
 
 PAGE = Path(__file__).parents[1] / "docs/results.md"
+NAMES = (*STUDIES, MEETING)
 
 
 def ship(new: Results) -> None:
@@ -35,22 +36,27 @@ def section(name: str) -> str:
     """Each corpus's figure, verdicts, command and cost."""
     lines = []
     for results in measured(name):
-        table, corpus = results.table, results.table.corpus.iloc[0]
-        runs, options = (
-            table.drop_duplicates("run"),
-            f"--seeds {table.seed.nunique()} --steps {table.steps.max()}",
-        )
-        options += "".join(f" --transfer-from {name}" for name in set(table.transfer_from) - {""})
+        corpus = results.table.corpus.iloc[0]
         lines += [
             f"![{name} on {corpus}: ours beside the paper's](results/{name}-{corpus}.png)\n",
             "| Claim | Verdict | Difference, with its 95% limits |\n|---|---|---|",
             *(f"| {' | '.join(row)} |" for row in results.verdicts.itertuples(index=False)),
-            f"\n`asrlab ablate {name} --corpus {corpus} {options} --out runs/studies` trains"
-            f" {len(runs)} models. Their times add up to {runs.train_seconds.sum() / 60:.0f} minutes."
-            + " Earlier runs that have no row are not counted."
-            * bool(table.earlier_steps.any()),
+            *([] if name == MEETING else [f"\n{cost(results)}"]),
+            "",
         ]
-    return "\n".join(lines)
+    return "\n".join(lines[:-1]) or "Not measured."
+
+
+def cost(results: Results) -> str:
+    table, runs = results.table, results.table.drop_duplicates("run")
+    options = f"--corpus {table.corpus.iloc[0]} --seeds {table.seed.nunique()} --steps {table.steps.max()}"
+    options += "".join(f" --transfer-from {name}" for name in set(table.transfer_from) - {""})
+    return (
+        f"`asrlab ablate {results.name} {options} --out runs/studies` trains {len(runs)} models."
+        f" Their times add up to {runs.train_seconds.sum() / 60:.0f} minutes."
+        + " Earlier runs that have no row are not counted."
+        * bool(table.earlier_steps.any())
+    )
 
 
 def measured(name: str) -> list[Results]:
@@ -70,11 +76,11 @@ def page() -> str:
 
 
 if __name__ == "__main__":
-    for path in (Path(folder) / f"{name}.csv" for folder in sys.argv[1:] for name in STUDIES):
+    for path in (Path(folder) / f"{name}.csv" for folder in sys.argv[1:] for name in NAMES):
         if path.exists():
             ship(read_results(path))
     PAGE.with_suffix("").mkdir(exist_ok=True)
-    for results in (results for name in STUDIES for results in measured(name)):
+    for results in (results for name in NAMES for results in measured(name)):
         picture = PAGE.with_suffix("") / f"{results.name}-{results.table.corpus.iloc[0]}.png"
         picture.write_bytes(figure_files(results)[f"{results.name}.png"])
     plot_trade_offs("streaming-designs").savefig(PAGE.with_name("streaming-designs.png"), dpi=120)

@@ -36,7 +36,8 @@ OFFLINE = {
     "sot",
     "pit",
 }
-DESIGNS = NAMES[NAMES.index("augmented-memory") : NAMES.index("two-pass") + 1] + [
+DESIGNS = [
+    *NAMES[NAMES.index("augmented-memory") : NAMES.index("two-pass") + 1],
     "multi-encoder-decoder",
     "sot",
     "pit",

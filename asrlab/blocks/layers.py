@@ -40,7 +40,9 @@ def block(config: EncoderConfig, halve: bool = False, forks: bool = False) -> Ch
     """One layer, from the parts that `config.block` names."""
     doubled = halve and config.doubled  # Li 2021
     inner = replace(config, width=2 * config.width) if doubled else config
-    makers = {str(index): partial(PARTS[part], inner) for index, part in enumerate(config.block)}
+    makers: dict[str, Callable[[], Stage]] = {
+        str(index): partial(PARTS[part], inner) for index, part in enumerate(config.block)
+    }
     if doubled:
         makers = {
             "halve": partial(Stack, config.width, 2, 2),

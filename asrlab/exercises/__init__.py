@@ -2,7 +2,16 @@
 
 from typing import Any
 
-from asrlab.exercises import attention, classical, designs, foundations, practice, strategies, streaming
+from asrlab.exercises import (
+    attention,
+    classical,
+    designs,
+    foundations,
+    many_voices,
+    practice,
+    strategies,
+    streaming,
+)
 from asrlab.exercises.kinds import Function, Value, Verdict
 
 EXERCISES: dict[str, Value | Function] = (
@@ -13,6 +22,7 @@ EXERCISES: dict[str, Value | Function] = (
     | classical.EXERCISES
     | designs.EXERCISES
     | strategies.EXERCISES
+    | many_voices.EXERCISES
 )
 
 

@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from asrlab.extras import import_extra
 from asrlab.graphs.graph import Graph
 
 _DELTA = 1e-5  # costs this close count as equal
@@ -104,8 +105,4 @@ def _sorted(fst: Any, side: str) -> Any:
 
 
 def _kaldifst() -> Any:
-    try:
-        import kaldifst
-    except ImportError:
-        raise OSError("building a graph needs kaldifst; install it with: pip install kaldifst") from None
-    return kaldifst
+    return import_extra("kaldifst", "building a graph")

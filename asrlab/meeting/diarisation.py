@@ -7,7 +7,7 @@ from itertools import groupby
 import numpy as np
 import torch
 from numpy import ma
-from scipy.cluster.hierarchy import cut_tree, linkage
+from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.ndimage import binary_closing, uniform_filter1d
 from scipy.spatial.distance import cdist
 
@@ -24,7 +24,8 @@ _PIECE = 120  # windows that are embedded at once
 _MOST_CLUSTERED = 2000  # windows; the rest only join the nearest cluster
 _MOST_SPEAKERS = 10  # unless their number is given
 _LEAST_WINDOWS = 8  # of a speaker
-_DISTINCT = 0.2  # the least silhouette at which there is more than one speaker
+# A split's limits, set on dev-clean: variance for each window, what any few windows give, and distance.
+_EXPLAINED, _LUCK, _APART = 0.11, 5, 1.35
 _VOICE = 1.5  # the weight of embeddings, beside power ratios
 _CHANGE = 1.0  # what a change of speaker costs, in squared distance
 _LONGEST = 80  # hops in a turn
@@ -80,27 +81,23 @@ def voices(microphones: Sequence[Microphone], recording: np.ndarray, loud: np.nd
 
 
 def centres(points: np.ndarray, count: int | None) -> np.ndarray:
-    """[speakers, D], by Ward's clustering. With no `count`, the one whose clusters stand furthest apart."""
+    """[speakers, D], by Ward's clustering. With no `count`, splitting goes on while it tells people apart."""
     points = points[:: math.ceil(len(points) / _MOST_CLUSTERED)]
-    counts = (
-        [min(count, len(points))]
-        if count
-        else range(2, min(_MOST_SPEAKERS, len(points) // _LEAST_WINDOWS) + 1)
-    )
-    labels = np.zeros(len(points), int)
-    if counts and len(points) > 1:
-        cuts, distances = cut_tree(linkage(points, "ward"), list(counts)).T, cdist(points, points)
-        scores = [1.0] if count else [silhouette(distances, cut) for cut in cuts]
-        labels = cuts[np.argmax(scores)] if max(scores) > _DISTINCT else labels
+    if len(points) == 1:
+        return points
+    merges = linkage(points, "ward")
+    labels = fcluster(merges, count or _count(merges), "maxclust")
     return np.stack([points[labels == label].mean(0) for label in np.unique(labels)])
 
 
-def silhouette(distances: np.ndarray, labels: np.ndarray) -> float:
-    """How much nearer points are to their own cluster than to the next, from −1 to 1 (Rousseeuw 1987)."""
-    members = np.eye(labels.max() + 1, dtype=bool)[labels]
-    means = distances @ members / (members.sum(0) - members).clip(min=1)
-    own, nearest = means[members], np.where(members, np.inf, means).min(1)
-    return float(((nearest - own) / np.maximum(own, nearest).clip(min=1e-9)).mean())
+def _count(merges: np.ndarray) -> int:
+    """A split counts if it explains much, or if its sides lie far apart: some people say little."""
+    windows = len(merges) + 1
+    sizes = np.concatenate([np.ones(windows), merges[:, 3]])[merges[:, :2].astype(int)]
+    explained = (merges[:, 2] ** 2 / 2 - _LUCK).clip(min=0)
+    apart = np.sqrt(explained * sizes.sum(1) / sizes.prod(1))
+    counts = (sizes.min(1) >= _LEAST_WINDOWS) & ((explained > _EXPLAINED * windows) | (apart > _APART))
+    return min(_MOST_SPEAKERS, 1 + int(counts[::-1].argmin()))
 
 
 def steady_path(costs: np.ndarray) -> np.ndarray:

@@ -3,7 +3,7 @@
 Each turn is treated alone, with a few seconds around it, so memory does not grow and people may move.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +12,7 @@ from scipy.ndimage import binary_closing, uniform_filter1d
 from torch import Tensor
 
 from asrlab.audio import SAMPLE_RATE
+from asrlab.extras import import_extra
 from asrlab.meeting.microphones import Microphone
 from asrlab.meeting.separation import ban, beamformer, covariances, guided_masks
 from asrlab.meeting.turns import Turn
@@ -19,7 +20,6 @@ from asrlab.meeting.values import Pipeline
 
 _SIZE, _HOP = 1024, 256  # samples
 _AROUND = 5.0  # seconds on each side that help to learn the room
-_OVERLAP = 1.5  # seconds by which a speaker may begin before their turn, or go on after it
 _MARGIN = 0.2  # seconds kept beyond the speech
 _SPEAKING = 0.15  # the share of a frame's bins that are a speaker's, while they speak
 _BANDS_AT_ONCE = 64
@@ -33,28 +33,31 @@ def enhance(
     start = max(turn.start - _AROUND, min(turn.start, max(one.start for one in used)))
     end = min(turn.end + _AROUND, max(turn.end, min(one.end for one in used)))
     waves = torch.from_numpy(np.stack([one.read(start, end) for one in used]))
-    waves += 1e-6 * torch.randn(
-        waves.shape, generator=torch.Generator().manual_seed(0)
-    )  # silence has no direction
+    # Silence would have no direction.
+    waves += 1e-6 * torch.randn(waves.shape, generator=torch.Generator().manual_seed(0))
     window = torch.hann_window(_SIZE)
     spectra = torch.stft(waves, _SIZE, _HOP, window=window, pad_mode="constant", return_complex=True)
     spectra = spectra.permute(1, 2, 0).contiguous()
     spectra = dereverberate(spectra) if pipeline.dereverberate else spectra
-    times, room = start + np.arange(spectra.shape[1]) * _HOP / SAMPLE_RATE, _room(turn, turns)
+    times, room = (
+        start + np.arange(spectra.shape[1]) * _HOP / SAMPLE_RATE,
+        _room(turn, turns, pipeline.overlap),
+    )
 
     if pipeline.separate and len(used) > 1:
-        active = _guide(turn, turns, times)
+        active = _guide(turn, turns, times, pipeline.overlap)
         masks = torch.cat([guided_masks(bands, active)[:, 0] for bands in spectra.split(_BANDS_AT_ONCE)])
         turn = _speaking(turn, masks, times, room)
         during = torch.from_numpy((turn.start <= times) & (times <= turn.end))
-        speech, noise = (covariances(spectra, share * during).cdouble() for share in (masks, 1 - masks))
+        speech, noise = (
+            covariances(spectra, share * during).to(torch.cdouble) for share in (masks, 1 - masks)
+        )
         weights = beamformer(speech, noise)
         weights = weights * ban(weights, noise)[:, None] if pipeline.post_filter else weights
         heard = (spectra @ weights.conj().to(spectra)[..., None])[..., 0]
     else:
-        heard = spectra[
-            :, :, spectra[:, (turn.start <= times) & (times <= turn.end)].abs().square().sum((0, 1)).argmax()
-        ]
+        during = torch.from_numpy((turn.start <= times) & (times <= turn.end))
+        heard = spectra[:, :, spectra[:, during].abs().square().sum((0, 1)).argmax()]
     turn = replace(
         turn, start=max(start, room[0], turn.start - _MARGIN), end=min(end, room[1], turn.end + _MARGIN)
     )
@@ -64,11 +67,12 @@ def enhance(
 
 def dereverberate(spectra: Tensor) -> Tensor:
     """WPE (Nakatani 2010) takes from each frame what can be predicted from those 32 to 144 ms before it."""
-    from nara_wpe.wpe import wpe_v8
+    dry = wpe()(spectra.mT.contiguous().numpy(), taps=8, delay=2, iterations=2)
+    return torch.from_numpy(dry).mT.contiguous()
 
-    return torch.from_numpy(
-        wpe_v8(spectra.mT.contiguous().numpy(), taps=8, delay=2, iterations=2)
-    ).mT.contiguous()
+
+def wpe() -> Callable[..., np.ndarray]:
+    return import_extra("nara_wpe.wpe", "removing echoes").wpe_v8
 
 
 def _recording(microphones: Sequence[Microphone], turn: Turn) -> list[Microphone]:
@@ -78,22 +82,22 @@ def _recording(microphones: Sequence[Microphone], turn: Turn) -> list[Microphone
     return [one for one, count in zip(microphones, heard, strict=True) if count >= 0.95 * max(heard)]
 
 
-def _room(turn: Turn, turns: Sequence[Turn]) -> tuple[float, float]:
+def _room(turn: Turn, turns: Sequence[Turn], overlap: float) -> tuple[float, float]:
     """How far the turn may grow: half-way to the same speaker's next, so that no word is heard twice."""
     own = [one for one in turns if one.speaker == turn.speaker]
     return (
-        max([turn.start - _OVERLAP, *((one.end + turn.start) / 2 for one in own if one.end <= turn.start)]),
-        min([turn.end + _OVERLAP, *((one.start + turn.end) / 2 for one in own if one.start >= turn.end)]),
+        max([turn.start - overlap, *((one.end + turn.start) / 2 for one in own if one.end <= turn.start)]),
+        min([turn.end + overlap, *((one.start + turn.end) / 2 for one in own if one.start >= turn.end)]),
     )
 
 
-def _guide(turn: Turn, turns: Sequence[Turn], times: np.ndarray) -> Tensor:
+def _guide(turn: Turn, turns: Sequence[Turn], times: np.ndarray, overlap: float) -> Tensor:
     """[K, T]: when the turn's speaker may be speaking, then each other who is near, and last the noise."""
     active = {turn.speaker: np.zeros(len(times), bool)}
     for one in (turn, *turns):
         if one.start < times[-1] and times[0] < one.end:
             active[one.speaker] = active.get(one.speaker, False) | (
-                (one.start - _OVERLAP <= times) & (times <= one.end + _OVERLAP)
+                (one.start - overlap <= times) & (times <= one.end + overlap)
             )
     return torch.from_numpy(np.stack([*active.values(), np.ones(len(times), bool)]))
 

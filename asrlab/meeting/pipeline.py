@@ -12,7 +12,7 @@ from asrlab.corpora import Word, join_words
 from asrlab.masks import Window
 from asrlab.meeting.clocks import synchronise
 from asrlab.meeting.diarisation import diarise
-from asrlab.meeting.enhancement import enhance
+from asrlab.meeting.enhancement import enhance, wpe
 from asrlab.meeting.microphones import Microphone
 from asrlab.meeting.turns import Turn, without_duplicates
 from asrlab.meeting.values import Pipeline
@@ -52,7 +52,9 @@ def transcribe_meeting(
     They may start and stop at any time. `turns` that are known take the place of diarisation.
     """
     model, pipeline = model or load(), pipeline or Pipeline()
-    model.transcribe(torch.zeros(SAMPLE_RATE), context)  # one that cannot run says so before the long work
+    model.transcribe(torch.zeros(SAMPLE_RATE), context)  # what cannot run says so before the long work
+    if pipeline.dereverberate:
+        wpe()
     microphones, left_out = open_microphones(recordings, pipeline)
     found, heard = diarise(microphones, pipeline) if turns is None else turns, []
     for rough in tqdm(found, "turns", leave=False, delay=5, disable=None):

@@ -1,6 +1,6 @@
 """A meeting made from single utterances: people round a table in a simulated room, and their phones on it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import cycle
 
@@ -10,6 +10,7 @@ from scipy.signal import fftconvolve, lfilter
 
 from asrlab.audio import SAMPLE_RATE
 from asrlab.corpora import Utterance, normalise
+from asrlab.extras import import_extra
 from asrlab.meeting.turns import Turn
 
 _LONGEST = 10  # seconds of an utterance
@@ -49,8 +50,7 @@ def simulate(
     RT60 is from 0.3 to 0.6 s. Devices start up to 30 s before the talk, drift by up to ±50 ppm, differ in
     gain by up to ±6 dB, and hear noise 20 to 30 dB below the speech. More of them leave the first unchanged.
     """
-    import pyroomacoustics as pra
-
+    pra = import_extra("pyroomacoustics", "simulating a room")
     if not (
         1 <= devices <= _MOST_DEVICES and 1 <= speakers <= 10 and 0 <= overlap <= 0.4 and 0 < seconds <= 3600
     ):
@@ -113,7 +113,7 @@ def _talk(
 ) -> tuple[np.ndarray, list[Turn]]:
     """Each speaker's samples [speakers, N] and the turns. Each cuts into the end of the one before."""
     names = sorted({one.speaker for one in utterances} - {""})
-    waiting = {}
+    waiting = dict[int, Iterator[tuple[str, np.ndarray]]]()
     for name in random.permutation(names):
         own = [one for one in utterances if one.speaker == name]
         loaded = ((own[n].text, _trimmed(own[n].load().numpy())) for n in random.permutation(len(own))[:200])

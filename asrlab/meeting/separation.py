@@ -36,7 +36,7 @@ def guided_masks(spectra: Tensor, active: Tensor, rounds: int = _ROUNDS) -> Tens
         shapes = torch.view_as_complex(
             (size * (masks / forms) @ outer / shares).unflatten(2, (size, size, 2))
         )
-        shapes = loaded(shapes.cdouble())
+        shapes = loaded(shapes.to(torch.cdouble))
         inverses = torch.view_as_real(shapes.inverse().contiguous()).flatten(2).to(outer)
         forms = (inverses @ outer.mT).clamp(min=1e-6)
         volumes = torch.linalg.slogdet(shapes).logabsdet.to(outer)[..., None]

@@ -11,6 +11,7 @@ class Pipeline:
 
     Attributes:
         speakers: how many there are. None estimates it.
+        overlap: the seconds by which a speaker may begin before their turn, or go on after it.
         synchronise, drift: find when each device started, and how fast its clock runs.
         embeddings, power: tell speakers apart by their voices, and by which microphones hear them loudest.
         dereverberate: WPE.
@@ -20,6 +21,7 @@ class Pipeline:
     """
 
     speakers: int | None = None
+    overlap: float = 1.5
     synchronise: bool = True
     drift: bool = True
     embeddings: bool = True
@@ -31,5 +33,7 @@ class Pipeline:
 
     def __post_init__(self) -> None:
         check_fields(self)
+        if not 0 <= self.overlap <= 5:
+            raise ValueError(f"overlap must be from 0 to 5 seconds, not {self.overlap}")
         if not (self.embeddings or self.power):
             raise ValueError("speakers are told apart by embeddings, by power, or by both")

@@ -33,7 +33,8 @@ def speaker_error_rate(
             f"the counts of references ({len(references)}) and hypotheses ({len(hypotheses)}) differ"
         )
     paired = [best_pairing(*both, unit) for both in zip(references, hypotheses, strict=True)]
-    rate = error_rate(*([pair[side] for pairs in paired for pair in pairs] for side in (0, 1)), unit)  # type: ignore[arg-type]
+    said, heard = ([pair[side] for pairs in paired for pair in pairs] for side in (0, 1))
+    rate = error_rate(said, heard, unit)
     errors, lengths = iter(rate.utterance_errors), iter(rate.utterance_lengths)
     return replace(
         rate,

@@ -4,6 +4,7 @@ import math
 import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,11 @@ def measure(model: Recogniser, corpus: Corpus) -> dict[str, Any]:
     """The "row" of results.csv, and the "details" that are lists. docs/studies.md describes both."""
     if sum(weight.numel() for weight in model.parameters()) < _SMALL:
         model = model.cpu()
-    dev, test = evaluate(model, corpus.dev), evaluate(model, corpus.test)
+    dev, began, used = evaluate(model, corpus.dev), time.perf_counter(), time.process_time()
+    test = evaluate(model, corpus.test)
+    # Time that went to other programs is no cost of this model's.
+    running = min(1, (time.process_time() - used) / (time.perf_counter() - began))
+    test = replace(test, compute_seconds=running * test.compute_seconds)
     row, details = _errors([model], dev, test, corpus)
     sample = corpus.test[:: math.ceil(len(corpus.test) / _SAMPLED)]
     waves = [model.place(wave[: 15 * SAMPLE_RATE]) for _, wave in read_sounds([one.clip for one in sample])]
@@ -90,7 +95,7 @@ def measure_apart(models: Mapping[str, Recogniser], corpus: Corpus) -> dict[str,
 def _errors(
     models: Sequence[Recogniser], dev: Evaluation, test: Evaluation, corpus: Corpus
 ) -> tuple[dict[str, Any], dict[str, Any]]:
-    weights = [weight for model in models for weight in model.parameters()]
+    weights: list[Tensor] = [weight for model in models for weight in model.parameters()]
     weights += [
         each for model in models if model.hmm and model.hmm.mixtures for each in model.hmm.mixtures.buffers()
     ]

@@ -52,7 +52,7 @@ SETUPS = {
     "no separation": Setup(Pipeline(separate=False)),
     "no BAN": Setup(Pipeline(post_filter=False)),
     "duplicates left in": Setup(Pipeline(deduplicate=False)),
-    "true turns": Setup(true_turns=True),
+    "true turns": Setup(Pipeline(overlap=0.2), true_turns=True),
 }
 CLAIMS = (
     Claim("The pipeline beats the best single microphone.", _WHOLE, _ALONE),

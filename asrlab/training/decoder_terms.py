@@ -45,7 +45,7 @@ def attention_term(
 
 def family_term(encoded: Encoded, term: Callable[[Encoded], Tensor]) -> Tensor:
     """`term` under each row's own decoder. All decoders read all rows, so that a batch keeps its shape."""
-    decoder, losses = encoded.model.decoder, []
+    decoder, losses = encoded.model.decoder, list[Tensor]()
     assert isinstance(decoder, ByFamily) and encoded.batch.languages is not None
     for member in reversed(range(len(decoder.members))):
         decoder.chosen = member

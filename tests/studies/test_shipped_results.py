@@ -10,10 +10,11 @@ from asrlab.studies.job import config_hash
 
 PUBLISHED = Path(os.environ.get("ASRLAB_DATA", "corpora")).parent / "published.csv"
 IN_PROSE = {"hmm-to-e2e", "language-models", "1910.07204", "2005.09684", "2006.01712"}  # not in that table
-IN_PROSE |= {"semi-supervised", "2008.05086"}
+IN_PROSE |= {"semi-supervised", "2008.05086", "2006.10414"}
+UNMEASURED = {"multilingual", "code-switching", "overlap"}
 
 
-@pytest.mark.parametrize("name", STUDIES)
+@pytest.mark.parametrize("name", [name for name in STUDIES if name not in UNMEASURED])
 def test_the_results_are_of_the_study_as_it_stands(name):
     results, defined = read_results(name, "an4"), study(name)
     assert (list(results.claims), results.about) == (list(defined.claims), defined.about)
@@ -43,7 +44,9 @@ def test_each_published_figure_is_in_the_table_that_it_cites(name):
         rows = [row for row in published if float(row["value"]) == variant.paper]
         assert any(
             all(row[column] in variant.source for column in ("arxiv", "split", "metric"))
-            and (not row["arxiv"] or row["table"] in variant.source.split("Table")[1].split(", Libri")[0])
+            and (
+                not row["arxiv"] or row["table"] in variant.source.split(row["arxiv"])[1].split(", Libri")[0]
+            )
             for row in rows
         ), variant.name
 
@@ -52,4 +55,6 @@ def test_the_page_of_results_is_up_to_date(monkeypatch):
     monkeypatch.syspath_prepend(Path(__file__).parents[2])
     from scripts.ship_results import PAGE, page
 
-    assert page() == PAGE.read_text(encoding="utf-8") and page().count("| Claim |") >= len(STUDIES)
+    assert page() == PAGE.read_text(encoding="utf-8")
+    for name in STUDIES:
+        assert f"<!-- {name} -->\n{'Not measured.' if name in UNMEASURED else '!['}" in page()

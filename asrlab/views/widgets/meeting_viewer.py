@@ -1,7 +1,7 @@
 """A meeting's turns on a timeline, and each as it sounds after every stage."""
 
 from dataclasses import replace
-from itertools import cycle
+from typing import Any
 
 import torch
 import traitlets
@@ -78,39 +78,22 @@ class MeetingViewer(View):
         return torch.stack([torch.from_numpy(one.read(turn.start, turn.end)) for one in microphones]).sum(0)
 
     def _timeline(self, chosen: Turn) -> Panel:
-        meeting, speakers = self.meeting, range(1 + max(one.speaker for one in self.meeting.found))
-        start, end = (
-            max(meeting.found[0].start, chosen.start - _SHOWN) - 1,
-            min(meeting.found[-1].end, chosen.end + _SHOWN) + 1,
-        )
-        colours = dict(zip(speakers, cycle(LINES)))
+        found, speakers = self.meeting.found, range(1 + max(one.speaker for one in self.meeting.found))
+        start = max(found[0].start, chosen.start - _SHOWN) - 1
+        end = min(found[-1].end, chosen.end + _SHOWN) + 1
 
-        def box(turn: Turn, height: float, **looks: object) -> list[Mark]:
-            across, up = (
-                (max(start, turn.start), min(end, turn.end)),
-                (turn.speaker - height, turn.speaker + height),
-            )
-            return [Box(across, up, **looks)] if across[0] < across[1] else []  # type: ignore[arg-type]
+        def box(turn: Turn, height: float, **looks: Any) -> list[Mark]:
+            left, right = max(start, turn.start), min(end, turn.end)
+            up = turn.speaker - height, turn.speaker + height
+            return [Box((left, right), up, **looks)] if left < right else []
 
-        marks = [
-            mark
-            for one in meeting.turns
-            for mark in box(one, 0.15, fill=0.9, colour=HIDDEN, legend="transcribed")
-        ]
-        for n, one in enumerate(meeting.found):
-            marks += box(
-                one,
-                0.38,
-                text=str(n),
-                fill=0.7 if n == self.turn else 0.25,
-                colour=colours[one.speaker],
-                sets={"turn": n},
-            )
+        marks = []
+        for one in self.meeting.turns:
+            marks += box(one, 0.12, fill=0.9, colour=HIDDEN, legend="its ends, after separation")
+        for n, one in enumerate(found):
+            colour = LINES[one.speaker % len(LINES)]
+            marks += box(one, 0.38, fill=0.75 if n == self.turn else 0.3, colour=colour)
+            marks += box(one, 0.38, fill=0.01, colour=colour, sets={"turn": n})
+        x = Axis("time in the meeting (s)", start, end)
         y = Axis("", len(speakers) - 0.5, -0.5, [(n, f"speaker {n + 1}") for n in speakers])
-        return Panel(
-            "Who speaks when",
-            Axis("time in the meeting (s)", start, end),
-            y,
-            marks,
-            height=70 + 34 * len(speakers),
-        )
+        return Panel("Who speaks when", x, y, marks, height=70 + 34 * len(speakers))
