@@ -26,6 +26,8 @@ def check_fields(config: Any, may_be_zero: Container[str] = ()) -> None:
         is_count = kind is int or (kind == int | None and value is not None)
         if get_origin(kind) is tuple:
             object.__setattr__(config, name, tuple(value))
+            if kind == tuple[str, ...] and not all(isinstance(one, str) for one in value):
+                raise ValueError(f"{name} must be a list of texts, not {value!r}")
         elif get_origin(kind) is Literal and value not in get_args(kind):
             raise ValueError(f"{name} is one of {', '.join(get_args(kind))}, not {value!r}")
         elif is_count and (not isinstance(value, int) or value < least):
