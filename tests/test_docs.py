@@ -19,3 +19,18 @@ def test_a_page(page, tmp_path, monkeypatch):
     assert [
         link for link in re.findall(r"\]\((?!http)([^)#]+)", text) if not (page.parent / link).exists()
     ] == []
+
+
+def test_the_api_reference_is_up_to_date(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT)
+    from scripts.write_api import PAGE, page
+
+    assert page() == PAGE.read_text(encoding="utf-8")
+
+
+def test_the_table_of_papers_names_every_preset_and_study_and_nothing_else():
+    from asrlab.presets import PRESETS
+    from asrlab.studies import MEETING, STUDIES
+
+    named = re.findall(r"`(.+?)`", (ROOT / "docs/papers.md").read_text(encoding="utf-8"))
+    assert set(named) == {*PRESETS, *STUDIES, MEETING}
