@@ -60,7 +60,7 @@ if __name__ == "__main__":
     folder = Path(sys.argv[1])
     runs = read_results(folder / "decoders.csv").runs
     laso, usual, parallel, recurrent = (
-        asrlab.load(folder / "runs" / runs[name][0]["run"], "cpu")
+        asrlab.load(folder / "runs" / runs[name][max(runs[name])]["run"], "cpu")
         for name in ("LASO", "autoregressive", "Transformer rescorer", "LSTM rescorer")
     )
     waves = [one.load() for one in asrlab.load_corpus("an4").test[::2]]

@@ -26,9 +26,14 @@ WIDGETS = {
     "BeamStepper()": "step",
     "TokenStepper()": "frame",
     "LmWeigher()": "bonus",
+    "MeetingViewer(meeting, stage='separated')": "stage",
     "MaskView()": "chunk",
     "StudyViewer('conformer-parts', 'windows')": "study",
 }
+SETUP = """import asrlab
+from asrlab import views
+room = asrlab.meeting.simulate(asrlab.load_corpus("starter").dev, devices=2, speakers=2, seconds=8)
+meeting = asrlab.meeting.transcribe_meeting(room.recordings)"""
 COUNT = """import gc
 print("open:", sum(views.MaskView in type(one).__mro__ and bool(one.comm) for one in gc.get_objects()))"""
 
@@ -41,7 +46,7 @@ def lab(tmp_path_factory, starter):
     (folder / "voice.wav").write_bytes(
         wav_bytes(torch.cat([torch.zeros(16_000), spoken, torch.zeros(16_000)]))
     )
-    cells = ["from asrlab import views", *(f"views.{call}" for call in WIDGETS), COUNT]
+    cells = [SETUP, *(f"views.{call}" for call in WIDGETS), COUNT]
     with serve(folder) as address, run_cells(address, folder, cells, folder / "voice.wav") as page:
         yield address, page
 

@@ -15,6 +15,7 @@ from asrlab.audio.loading import read_pieces
 
 TICK = 160  # samples for each value of `loudness`
 _SPLINE_REACH = 32
+_MUTED = -119  # dB
 
 
 class Samples:
@@ -49,7 +50,7 @@ class Samples:
     @cached_property
     def levels(self) -> tuple[float, float]:
         """The loudness of its background, and of its speech."""
-        heard = self.loudness[self.loudness > -119]  # not where it was muted
+        heard = self.loudness[self.loudness > _MUTED]
         quiet, loud = np.percentile(heard, [5, 99]) if len(heard) else (-120, -120)
         return float(quiet), float(loud)
 
@@ -84,6 +85,7 @@ class Microphone:
 
     def loudness(self, times: np.ndarray) -> np.ndarray:
         """dB above its background at each of the meeting's times; NaN where it was not recording."""
-        own = self.start + np.arange(len(self.samples.loudness)) * TICK / SAMPLE_RATE / (1 + self.ppm / 1e6)
-        above = np.where(self.samples.loudness > -119, self.samples.loudness - self.samples.levels[0], np.nan)
-        return np.interp(times, own, above, np.nan, np.nan)
+        ticks = np.round((times - self.start) * SAMPLE_RATE / TICK * (1 + self.ppm / 1e6)).astype(int)
+        own = self.samples.loudness.take(ticks, mode="clip")
+        recording = (ticks >= 0) & (ticks < len(self.samples.loudness)) & (own > _MUTED)
+        return np.where(recording, own - self.samples.levels[0], np.nan)
