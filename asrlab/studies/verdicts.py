@@ -78,8 +78,9 @@ def _judge(results: "Results", claim: Claim) -> tuple[str, str]:
         evidence = f"{other + mean:.1f} against {other:.1f}: {mean:+.1f}"
         evidence += "" if math.isnan(low) else f" [{low:+.1f}, {high:+.1f}]"
     else:
-        evidence = f"{other + mean:.2g} against {other:.2g}: {mean:+.2g}"
-        evidence += "" if math.isnan(low) else f" [{low:+.2g}, {high:+.2g}]"
+        form = ".0f" if max(abs(other), abs(other + mean)) >= 10 else ".2g"
+        evidence = f"{other + mean:{form}} against {other:{form}}: {mean:+{form}}"
+        evidence += "" if math.isnan(low) else f" [{low:+{form}}, {high:+{form}}]"
     evidence = evidence.replace("-", "−")
     runs = [run for pair in _pairs(results, claim) for run in pair if run["variant"] != CONTROL]
     if any(run["status"] == "unlearned" for run in runs):
