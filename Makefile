@@ -15,7 +15,7 @@ lab: $(READY)
 	$(RUN) asrlab lab
 
 test: $(READY)
-	$(RUN) pytest
+	OMP_NUM_THREADS=1 $(RUN) pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 course: $(READY)
 	$(RUN) pytest tests/test_notebooks.py --full-course --durations=0

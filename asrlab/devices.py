@@ -26,9 +26,15 @@ def has_fast_bfloat16(device: torch.device) -> bool:
     """Whether the hardware multiplies bfloat16 itself. Emulated, it is slower than float32."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    from llvmlite.binding import get_host_cpu_features  # only training asks, and it loads LLVM anyway
+    return device.type == "cpu" and cpu_has("avx512bf16")
 
-    return device.type == "cpu" and bool(get_host_cpu_features().get("avx512bf16"))
+
+@cache
+def cpu_has(feature: str) -> bool:
+    """By LLVM's name for it."""
+    from llvmlite.binding import get_host_cpu_features  # slow to import, and seldom needed
+
+    return bool(get_host_cpu_features().get(feature))
 
 
 @cache

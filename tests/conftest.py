@@ -17,6 +17,11 @@ def pytest_addoption(parser):
     parser.addoption("--full-course", action="store_true", help="run the notebooks at their full size")
 
 
+def pytest_collection_modifyitems(items):
+    """The longest file goes first, so that two processes end together."""
+    items.sort(key=lambda item: item.path.name != "test_notebooks.py")
+
+
 @pytest.fixture(autouse=True)
 def _seeded():
     torch.manual_seed(0)

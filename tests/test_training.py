@@ -102,7 +102,7 @@ def test_a_small_model_learns_a_few_sentences(tiny_preset, few):
 
 def test_a_seed_repeats_and_a_stopped_run_resumes_exactly(tiny_preset, few, tmp_path, monkeypatch):
     monkeypatch.setattr(
-        "asrlab.presets.run.Plan", lambda *fields, **rest: Plan(*fields, save_seconds=0, **rest)
+        "asrlab.presets.phases.Plan", lambda *fields, **rest: Plan(*fields, save_seconds=0, **rest)
     )
 
     def stop(progress):

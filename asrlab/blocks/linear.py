@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from asrlab.devices import HAS_ONEDNN, product
+from asrlab.devices import HAS_ONEDNN, cpu_has, product
 
 _WIDE = 512  # narrower layers gain nothing from int8, nor from oneDNN on fewer frames than this
 _GROUP = 32  # channels that are rotated together
@@ -31,7 +31,9 @@ class Int8Linear(nn.Module):
     def __init__(self, linear: nn.Linear) -> None:
         super().__init__()
         self.register_buffer("rotation", _hadamard(_GROUP))
-        levels, scales = self._quantise(linear.weight.detach())
+        # Without VNNI, pairs of products are summed in 16 bits, which full-range weights would overflow.
+        most = 127 if cpu_has("avx512vnni") or cpu_has("avxvnni") else 90
+        levels, scales = self._quantise(linear.weight.detach(), most)
         self.register_buffer("packed", torch.ops.onednn.qlinear_prepack(levels.to(torch.int8), None))
         self.register_buffer("scales", scales.flatten())
         self.register_buffer("zeros", torch.zeros(len(scales), dtype=torch.int64))
@@ -51,15 +53,15 @@ class Int8Linear(nn.Module):
         )
         return products.unflatten(0, values.shape[:-1])
 
-    def _quantise(self, rows: Tensor) -> tuple[Tensor, Tensor]:
-        """[N, D] as whole numbers within ±127, and a scale [N, 1] for each row.
+    def _quantise(self, rows: Tensor, most: int = 127) -> tuple[Tensor, Tensor]:
+        """[N, D] as whole numbers within ±`most`, and a scale [N, 1] for each row.
 
         A few channels are far larger than the rest, and would leave those hardly any levels. Rotating
         both operands spreads them out, and changes no dot product.
         """
         rows = (rows.reshape(-1, _GROUP) @ self.rotation).view(rows.shape)
         scales = (
-            torch.maximum(rows.amax(1, keepdim=True), -rows.amin(1, keepdim=True)).clamp_(min=1e-12) / 127
+            torch.maximum(rows.amax(1, keepdim=True), -rows.amin(1, keepdim=True)).clamp_(min=1e-12) / most
         )
         return rows.div_(scales).round_(), scales
 

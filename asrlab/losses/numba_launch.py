@@ -23,6 +23,7 @@ class _OnFirstUse:
 
     def __init__(self, function: Function, cached: bool, **options: Any) -> None:
         self.py_func, self.cached, self.options = function, cached, options
+        self.__wrapped__ = function  # so that `inspect` finds its source
 
     @cached_property
     def compiled(self) -> Any:

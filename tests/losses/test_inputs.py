@@ -139,3 +139,21 @@ assert torch.get_num_threads() == 1
 """
     losses.ctc_loss(torch.zeros(2, 5, 3, requires_grad=True), [[1], [2]], [5, 4], [1, 1]).backward()
     subprocess.run([sys.executable, "-c", program], check=True, env=os.environ | {"NUMBA_NUM_THREADS": "2"})
+
+
+@pytest.mark.parametrize("loss", ["ctc_loss", "rnnt_loss"])
+def test_two_threads_give_what_one_does(loss):
+    logits = torch.randn(6, 40, *[9] * (loss == "rnnt_loss"), 7, requires_grad=True)
+    rest, before, found = (
+        (torch.randint(1, 7, (6, 8)), [40, 31, 22] * 2, [8, 5] * 3),
+        torch.get_num_threads(),
+        [],
+    )
+    try:
+        for threads in (1, 2):
+            torch.set_num_threads(threads)
+            value = getattr(losses, loss)(logits, *rest)
+            found.append((value, *torch.autograd.grad(value, logits)))
+    finally:
+        torch.set_num_threads(before)
+    assert_close(*found)
