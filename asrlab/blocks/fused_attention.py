@@ -85,22 +85,17 @@ class _Attention(torch.autograd.Function):
         return dq, dk, dv, to_bias, None, None, None
 
 
-TUNE: dict[str, Any] = {}
-
-
 def _launch(kernel: Any, along: Tensor, suppress: bool, q: Tensor, k: Tensor, *others: Any) -> None:
     """One program for each tile of `along`, in each head of each utterance."""
     batch, queries, heads, size = q.shape
     wide, exact = max(16, 1 << (size - 1).bit_length()), torch.get_float32_matmul_precision() == "highest"
     tile = min(64, _tile_bytes(q.device) // (wide * q.element_size()))
-    precision = TUNE.get("precision", "tf32x3") if exact and q.dtype == torch.float32 else "tf32"
-    own, step = TUNE.get("own", tile), TUNE.get("step", tile)
+    precision = "tf32x3" if exact and q.dtype == torch.float32 else "tf32"
     with torch.cuda.device_of(q):
-        kernel[batch * heads, -(-along.shape[1] // own)](
+        kernel[batch * heads, -(-along.shape[1] // tile)](
             *(q, k, *others, queries, k.shape[1], math.log2(math.e) / math.sqrt(size)),
-            *(heads, size, wide, own, step, precision, suppress),
-            num_stages=TUNE.get("stages", 2),
-            num_warps=TUNE.get("warps", 4),
+            *(heads, size, wide, tile, tile, precision, suppress),
+            num_stages=2,
         )
 
 
