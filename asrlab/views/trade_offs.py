@@ -10,7 +10,7 @@ import pandas as pd
 from asrlab.studies import CONTROL, Results, read_results, report
 from asrlab.views.figure import BLUE, GREEN, Picture
 from asrlab.views.study_marks import axis_around, points
-from asrlab.views.widgets.scene import HIDDEN, Axis, Box, Panel, Points, Prose
+from asrlab.views.widgets.scene import HIDDEN, Axis, Box, Panel, Prose
 from asrlab.views.widgets.twin import draw
 
 TRADED = {"word_delay_ms": "Error against word delay", "rtf": "Error against time"}
@@ -49,17 +49,10 @@ def _panel(results: Results, table: pd.DataFrame, cost: str) -> Panel:
         x = replace(
             x, label="seconds to decode an hour", ticks=[one for one in ticks if x.start <= one[0] <= x.stop]
         )
-    ranges = [
-        end
-        for name, at in means.cost.items()
-        for end in ((at, lowest[name]), (at, highest[name]), (None, None))
-    ]
+    ranges = [(at, end) for name, at in means.cost.items() for end in (lowest[name], highest[name], math.nan)]
     front = list(means[means.index.isin(results.front(cost))].sort_values("cost").itertuples(index=False))
     marks = [
-        *(
-            Points(*zip(*ranges, strict=True), size=1, colour=HIDDEN, legend="range of the seeds")
-            for _ in ranges[:1]
-        ),
+        *points(ranges, "line", HIDDEN, "range of the seeds", 1),
         *points(front, "dashes", GREEN, size=1),
         *points(list(means.itertuples(index=False)), "dots", BLUE, "mean"),
         *points(front, "dots", GREEN, "on the Pareto front"),
