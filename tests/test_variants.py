@@ -14,7 +14,6 @@ from asrlab.blocks.attention_2d import Attention2D
 from asrlab.blocks.linear import Int8Linear, Linear
 from asrlab.blocks.recurrent import BLSTM
 from asrlab.blocks.subsampling import Stack
-from asrlab.devices import cpu_has
 from asrlab.presets import CONFORMER_SIZES, conformer_tables, count_parameters
 from asrlab.stages import Frames
 
@@ -134,8 +133,7 @@ def test_wide_layers_agree_with_a_plain_product(frames):
     layer, x = Linear(512, 640), torch.randn(2, frames, 512) * torch.logspace(-3, 3, frames)[:, None]
     exact = F.linear(x.double(), layer.weight.double(), layer.bias.double())
     assert ((layer(x) - exact).norm(dim=-1) <= 1e-5 * exact.norm(dim=-1)).all()
-    most = 0.015 if cpu_has("avx512vnni") or cpu_has("avxvnni") else 0.018  # which has fewer levels
-    assert ((Int8Linear(layer)(x) - exact).norm(dim=-1) <= most * exact.norm(dim=-1)).all()
+    assert ((Int8Linear(layer)(x) - exact).norm(dim=-1) <= 0.015 * exact.norm(dim=-1)).all()
 
 
 @pytest.mark.parametrize(

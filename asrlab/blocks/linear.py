@@ -31,9 +31,9 @@ class Int8Linear(nn.Module):
     def __init__(self, linear: nn.Linear) -> None:
         super().__init__()
         self.register_buffer("rotation", _hadamard(_GROUP))
-        # Without VNNI, pairs of products are summed in 16 bits, which full-range weights would overflow.
-        most = 127 if cpu_has("avx512vnni") or cpu_has("avxvnni") else 90
-        levels, scales = self._quantise(linear.weight.detach(), most)
+        # Without VNNI, neighbouring products are summed in 16 bits, which large pairs would overflow.
+        has_vnni = cpu_has("avx512vnni") or cpu_has("avxvnni")
+        levels, scales = self._quantise(linear.weight.detach(), paired=not has_vnni)
         self.register_buffer("packed", torch.ops.onednn.qlinear_prepack(levels.to(torch.int8), None))
         self.register_buffer("scales", scales.flatten())
         self.register_buffer("zeros", torch.zeros(len(scales), dtype=torch.int64))
@@ -53,16 +53,16 @@ class Int8Linear(nn.Module):
         )
         return products.unflatten(0, values.shape[:-1])
 
-    def _quantise(self, rows: Tensor, most: int = 127) -> tuple[Tensor, Tensor]:
-        """[N, D] as whole numbers within ±`most`, and a scale [N, 1] for each row.
+    def _quantise(self, rows: Tensor, paired: bool = False) -> tuple[Tensor, Tensor]:
+        """[N, D] as whole numbers within ±127, as are the sums of pairs if `paired`, and their scales [N, 1].
 
         A few channels are far larger than the rest, and would leave those hardly any levels. Rotating
         both operands spreads them out, and changes no dot product.
         """
         rows = (rows.reshape(-1, _GROUP) @ self.rotation).view(rows.shape)
-        scales = (
-            torch.maximum(rows.amax(1, keepdim=True), -rows.amin(1, keepdim=True)).clamp_(min=1e-12) / most
-        )
+        bound = torch.cat([rows, rows[:, ::2] + rows[:, 1::2]], dim=1) if paired else rows
+        largest = torch.maximum(bound.amax(1, keepdim=True), -bound.amin(1, keepdim=True))
+        scales = largest.clamp_(min=1e-12) / 127
         return rows.div_(scales).round_(), scales
 
 
