@@ -6,13 +6,14 @@ from asrlab.blocks.config import CEPSTRAL, CONFORMER, TRANSFORMER, EncoderConfig
 from asrlab.blocks.convolution import Convolution
 from asrlab.blocks.encoder import Encoder, LookAhead
 from asrlab.blocks.feed_forward import FeedForward
-from asrlab.blocks.layers import block
+from asrlab.blocks.layers import PARTS, block
 from asrlab.blocks.suppression import is_weak
 from asrlab.blocks.suppression_shares import SuppressionShares, suppression_shares
 
 __all__ = [
     "CEPSTRAL",
     "CONFORMER",
+    "PARTS",
     "TRANSFORMER",
     "AttentionMaps",
     "Convolution",

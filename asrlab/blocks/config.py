@@ -2,31 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from asrlab.settings import check_fields
 
-Part = Literal[
-    "ff",
-    "ff/2",
-    "att",
-    "conv",
-    "lightconv",
-    "att|conv",
-    "tds",
-    "lstm",
-    "blstm",
-    "contextnet",
-    "adapter",
-    "norm",
-]
 FrontEnd = Literal["conv", "speech-transformer", "vgg", "stack", "interleaved", "separable", "cepstra"]
 
-CONFORMER: tuple[Part, ...] = ("ff/2", "att", "conv", "ff/2", "norm")
-TRANSFORMER: tuple[Part, ...] = ("att", "ff")
+CONFORMER: tuple[str, ...] = ("ff/2", "att", "conv", "ff/2", "norm")
+TRANSFORMER: tuple[str, ...] = ("att", "ff")
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {"swish": F.silu, "relu": F.relu}
 
 
@@ -64,7 +50,7 @@ class EncoderConfig:
     width: int = 96
     layers: int = 4
     heads: int = 4
-    block: tuple[Part, ...] = CONFORMER
+    block: tuple[str, ...] = CONFORMER
     expansion: float = 4
     activation: Literal["swish", "relu"] = "swish"
     positions: Literal["relative", "absolute", "none"] = "relative"
@@ -97,8 +83,10 @@ class EncoderConfig:
         check_fields(self, may_be_zero=["attention_2d", "ahead", "scout", "shared"])
         if self.front_end == "cepstra" and not self.block:
             return  # features alone
-        if not self.block or not set(self.block) <= set(get_args(Part)):
-            raise ValueError(f"a block is made of {', '.join(get_args(Part))}, not {self.block}")
+        from asrlab.blocks.layers import PARTS  # which are themselves built from a config
+
+        if not self.block or not set(self.block) <= set(PARTS):
+            raise ValueError(f"a block is made of {', '.join(PARTS)}, not {self.block}")
         if self.width % self.heads or self.width % 2:
             raise ValueError(f"the width, {self.width}, must be even and divisible by {self.heads} heads")
         if self.hidden < 1:

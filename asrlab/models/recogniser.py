@@ -29,8 +29,8 @@ from asrlab.models.lattices import Lattice, lattice_of
 from asrlab.models.live import LiveTranscriber
 from asrlab.models.live_batch import LiveBatch
 from asrlab.models.long_audio import in_overlapping_windows, in_pieces
-from asrlab.models.offline import best_combinations, encode_all, segments_of
 from asrlab.models.searches import Search, decoder_look_ahead
+from asrlab.models.transcribing import transcripts
 from asrlab.models.transcript import Speller, Transcript
 from asrlab.models.transducer import Transducer
 from asrlab.stages import Scouted
@@ -105,6 +105,12 @@ class Recogniser(nn.Module):
         untold = self.config.encoder.languages and self.encoder.language.chosen is None
         return self.speaking(language) if untold and language else self
 
+    def for_speaker(self, output: int) -> Self:
+        """One of its outputs alone, where it has one for each speaker. The two share their weights."""
+        twin = self._twin()
+        twin.encoder.one_speaker.chosen = output
+        return twin
+
     def transcribe(
         self, audio: Audio, context: Window | None = None, search: Search | str | None = None
     ) -> Transcript:
@@ -115,13 +121,13 @@ class Recogniser(nn.Module):
         self, audios: Sequence[Audio], context: Window | None = None, search: Search | str | None = None
     ) -> list[Transcript]:
         """`transcribe` for many clips, in batches of similar length."""
-        return [best for best, *_ in self._decode(audios, context, search, count=1)]
+        return [best for best, *_ in transcripts(self, audios, context, search, count=1)]
 
     def n_best(
         self, audio: Audio, context: Window | None = None, search: Search | str | None = None
     ) -> list[Transcript]:
         """A beam's worth of transcripts, best first. Those beyond the search's margin are missing."""
-        return self._decode([audio], context, search, count=None)[0]
+        return transcripts(self, [audio], context, search, count=None)[0]
 
     @torch.inference_mode()
     def align(self, audio: Audio, text: str, context: Window | None = None) -> Transcript:
@@ -249,45 +255,6 @@ class Recogniser(nn.Module):
     def with_tail(self, wave: Tensor) -> Tensor:
         return F.pad(wave, (0, self.tail_for(len(wave))))
 
-    @torch.inference_mode()
-    def _decode(
-        self, audios: Sequence[Audio], context: Window | None, search: Search | str | None, count: int | None
-    ) -> list[list[Transcript]]:
-        context, search = self.config.window(context), self.config.searching(search)
-        waves = [as_wave(audio) for audio in audios]
-        if self.config.encoder.per_speaker and self.encoder.one_speaker.chosen is None:
-            twin, outputs = self._twin(), []
-            for branch in range(self.config.encoder.branches):
-                twin.encoder.one_speaker.chosen = branch
-                outputs.append(twin.transcribe_all(waves, context, search))
-            return [[Transcript.of_speakers(each)] for each in zip(*outputs, strict=True)]
-        seconds, waves = [len(wave) / SAMPLE_RATE for wave in waves], [self.with_tail(wave) for wave in waves]
-        blanks = [self.speller(context)] * len(waves)
-        if self.encoder.scouts(context):
-            ends = (self.encoder.scouted(self.place(wave), context).ends.nonzero()[:, 0] for wave in waves)
-            blanks = [self.speller(context, each.tolist()) for each in ends]
-        if search.method == "greedy":
-            paths = self._greedy_paths(waves, context)
-            return [
-                [blank.fork().extend(path, end)]
-                for blank, path, end in zip(blanks, paths, seconds, strict=True)
-            ]
-
-        lists: list[list[Transcript]] = []
-        whole_words = search.restarts or not self.streams(
-            context
-        )  # pieces encoded apart have no space between
-        found = segments_of(self, waves, context, search, count)
-        for blank, segments, end in zip(blanks, found, seconds, strict=True):
-            by_text: dict[str, Transcript] = {}  # stray spaces, or other subwords, can spell a text again
-            for chosen in best_combinations(segments, count or search.beam):
-                speller = blank.fork()
-                for segment, one in zip(segments, chosen, strict=True):
-                    speller.add(one, segment.start, end, whole_words)
-                by_text.setdefault(speller.text, speller.transcript())
-            lists.append(list(by_text.values()))
-        return lists
-
     def _twin(self) -> Self:
         shared = (*self.parameters(), *self.buffers(), self.tokens, self.trained_on, self.config)
         return deepcopy(self, memo={id(value): value for value in shared})
@@ -295,11 +262,3 @@ class Recogniser(nn.Module):
     def _live_window(self, asked: Window | None) -> Window:
         waits_for_end = self.encoder.needs(0, self.config.context).last is None
         return self.config.window(asked or (LIVE_CONTEXT if waits_for_end else None))
-
-    def _greedy_paths(self, waves: Sequence[Tensor], context: Window) -> list[list[int]]:
-        most = self.config.longest * self.encoder.stride
-        short = iter(encode_all(self, [wave for wave in waves if len(wave) <= most], context))
-        logits = (
-            self.ctc(next(short)) if len(wave) <= most else self.logits(wave, context) for wave in waves
-        )
-        return [each.argmax(-1).tolist() for each in logits]
