@@ -18,6 +18,7 @@ from asrlab.metrics import speaker_error_rate
 from asrlab.models import Recogniser
 from asrlab.presets import preset
 from asrlab.presets.speakers import with_outputs
+from asrlab.presets.transfer import inherit
 from asrlab.stages import Frames
 from asrlab.training import Batch, Encoded, Examples, ctc_term
 from asrlab.training.mixtures import Mixtures, permutation_invariant
@@ -103,6 +104,15 @@ def test_mixtures_are_scored_in_their_best_order_and_counted(starter, english, t
         == scores.wer.deletions
         == sum(len(one.text.split(" ¦ ")[2].split()) for one in made[12:])
     )
+
+
+def test_every_output_starts_as_a_model_of_one_speaker():
+    sot, wave = preset("sot").with_encoder(width=16, layers=2), torch.randn(8000)
+    one = Recogniser(sot.model_config(Characters(("a", "b"))))
+    several = Recogniser(with_outputs(sot, 2).model_config(Characters(("a", "b", "¦"))))
+    inherit(several, one)
+    for output in range(2):
+        assert_close(several.for_speaker(output).logits(wave)[:, :3], one.logits(wave))
 
 
 def test_what_cannot_be_mixed_is_refused(few):

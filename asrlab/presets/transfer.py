@@ -66,7 +66,7 @@ def inherit(
     """Copy `start` into `model`, or only these `parts`, such as "encoder" or "transducer.predictor".
 
     Where there is a row for each token or language, a new one keeps its random row. With `branch`, `start`
-    has no branches, and goes into that one and into all that they share.
+    has no branches, and goes into that one and into all that they share. By default it goes into each.
     """
     for part in parts or ():
         if not any(name.startswith(f"{part}.") for name in model.state_dict()):
@@ -79,8 +79,10 @@ def inherit(
     for name, weight in model.state_dict().items():
         if parts is not None and not name.startswith(tuple(f"{part}." for part in parts)):
             continue
-        if branch is not None and ".branches." in (name := name.replace(f".branches.{branch}.", ".")):
-            continue
+        if name not in old and (inside := re.search(r"\.branches\.(\d+)", name)):
+            if branch not in (None, int(inside[1])):
+                continue
+            name = name.replace(inside[0], "")
         # The alphabets may be the same size, so a shape does not tell.
         rows = tokens if _BY_TOKEN.search(name) else languages if ".by_language." in name else None
         if name not in old or weight.shape[bool(rows) :] != old[name].shape[bool(rows) :]:
