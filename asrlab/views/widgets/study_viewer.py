@@ -10,6 +10,7 @@ from asrlab.views.widgets.base import View, menu, setting
 from asrlab.views.widgets.scene import Control, Scene
 
 _OWN = "its own baseline"
+_UNITS = {"wer": "words", "cer": "characters", "mer": "mixed units"}
 
 
 class StudyViewer(View):
@@ -18,7 +19,7 @@ class StudyViewer(View):
     study = setting(traitlets.Unicode())
     names = setting(traitlets.Unicode())
     against = setting(traitlets.Unicode(_OWN))
-    metric = setting(traitlets.Enum(["wer", "cer"], "wer"))
+    metric = setting(traitlets.Enum(list(_UNITS), "wer"))
     seeds = setting(traitlets.Int(1, min=1))
 
     def __init__(self, *studies: Results | str) -> None:
@@ -37,7 +38,8 @@ class StudyViewer(View):
         """What the controls leave."""
         if self.study not in self._studies:
             raise ValueError(f"the study is one of {', '.join(self._studies)}, not {self.study!r}")
-        results = replace(self._studies[self.study], metric=self.metric)
+        whole = self._studies[self.study]
+        results = replace(whole, metric=self.metric if self.metric in _units(whole) else whole.metric)
         if self.against in results.variants:
             results = replace(results, table=results.table.assign(baseline=self.against))
         wanted = [part.strip().casefold() for part in self.names.split("|") if part.strip()] or [""]
@@ -50,11 +52,16 @@ class StudyViewer(View):
         results, whole = self.results, self._studies[self.study]
         if self.against not in (_OWN, *whole.variants):  # it belongs to the study shown before
             self.against = _OWN
+        self.metric = results.metric
         return [
             *([menu("study", "Study", self._studies)] if len(self._studies) > 1 else []),
             menu("against", "Against", [_OWN, *whole.variants]),
-            Control("menu", "metric", "Errors in", [("wer", "words"), ("cer", "characters")]),
+            Control("menu", "metric", "Errors in", list(_units(whole).items())),
             self.slider("seeds", "Seeds", range(1, self._most + 1)),
             Control("text", "names", "Names with"),
             *study_scene(results),
         ]
+
+
+def _units(results: Results) -> dict[str, str]:
+    return {metric: unit for metric, unit in _UNITS.items() if results.table[metric].notna().any()}
