@@ -7,7 +7,7 @@ from torch import Tensor
 def threshold(weights: Tensor, mask: Tensor, gamma: float) -> Tensor:
     """[..., Q, 1]: γ standard deviations below the mean of each row of weights [..., Q, K].
 
-    A row's L visible weights have mean 1/L, so their squared deviations add up to Σp² − 1/L.
+    A row's K visible weights have mean 1/K, so their squared deviations add up to Σp² − 1/K.
     """
     count = mask.sum(-1, keepdim=True).to(weights.dtype).clamp(min=1)
     spread = (weights.square().sum(-1, keepdim=True) - 1 / count).clamp(min=0)

@@ -64,7 +64,7 @@ EXERCISES: dict[str, Value | Function] = {
     "threshold": Value(
         lambda: float(threshold(_ROW, _ROW > 0, 0.5)),
         {
-            float(0.25 - 0.5 * _ROW.std(correction=0)): "The variance divides by L − 1.",
+            float(0.25 - 0.5 * _ROW.std(correction=0)): "The variance divides by K − 1.",
             float(0.25 + 0.5 * _ROW.std()): "The threshold lies below the mean.",
         },
         "The mean is 1/4. Take off half of the standard deviation.",

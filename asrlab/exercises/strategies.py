@@ -48,7 +48,7 @@ EXERCISES: dict[str, Value | Function] = {
         _risk_gradient,
         [([0.75, 0.25], [2, 0]), ([0.5, 0.3, 0.2], [1, 4, 0])],
         {
-            "L is the mean under the probabilities, not the plain mean.": partial(
+            "The loss is the mean under the probabilities, not the plain mean.": partial(
                 _risk_gradient, weighted=False
             )
         },
