@@ -9,9 +9,10 @@ from asrlab.blocks import CONFORMER
 from asrlab.corpora import Characters
 from asrlab.models import Recogniser
 from asrlab.presets import Preset, one_branch, preset
-from asrlab.studies.bases import QUICK, going_on
+from asrlab.studies.bases import BRIEF, going_on
 from asrlab.studies.lineage import Earlier, Lineage
 from asrlab.studies.values import Claim, Study, Variant
+from asrlab.training import Batching
 
 # Sizes are matched for a corpus like this one.
 _LANGUAGES = ("cs", "de", "es", "it", "nl", "ru")
@@ -30,15 +31,16 @@ def _nearest(make: Callable[[int], Preset], choices: range, parameters: float) -
     )
 
 
-def _quick(name: str, size: str, steps: int) -> Preset:
+def _quick(name: str, size: str, steps: int, seconds: float) -> Preset:
     own = preset(name, size)
     if size != "classroom":
         return own
-    return own.with_encoder(width=64).with_recipe(steps=steps, rate=QUICK.rate, warm_up=QUICK.warm_up)
+    recipe = replace(BRIEF, steps=steps, smoothing=0.1, batching=Batching(seconds))
+    return replace(own.with_encoder(width=64, heads=2), recipe=recipe)
 
 
 def multilingual(size: str) -> Study:
-    base = _quick("multilingual", size, 2000)
+    base = _quick("multilingual", size, steps=1500, seconds=32)
     encoder, decoder, small = base.encoder, base.decoder, _parameters(base)
     assert decoder is not None
     large, unit = 2.7 * small, 2 * encoder.heads
@@ -53,14 +55,14 @@ def multilingual(size: str) -> Study:
     def held(wider: Preset) -> Preset:
         return replace(wider, decoder=replace(decoder, width=encoder.width))
 
-    untold, families = base.with_encoder(one_hot=False), decoding(by_family=True)
+    untold = base.with_encoder(one_hot=False)
     adapters = untold.with_encoder(block=(*CONFORMER, "adapter"), bottleneck=encoder.width // 4)
     deep = _nearest(lambda n: base.with_encoder(layers=n), layers, large)
-    sampled = base.with_recipe(batching=replace(base.recipe.batching, temperature=3))
+    if size == "classroom":  # at so high a rate, a deep stack of blocks that end in norms collapses
+        deep = deep.with_recipe(rate=base.recipe.rate * encoder.layers / deep.encoder.layers)
     early = "arXiv:2104.14830, Table 2, average WER_at_200k_steps"
     scaling: dict[str, Any] = {"source": early, "baseline": "base"}
     told: dict[str, Any] = {"source": early.replace("Table 2", "text"), "baseline": "adapters"}
-    shared: dict[str, Any] = told | {"baseline": "one decoder"}
     return Study(
         "multilingual",
         [
@@ -71,7 +73,6 @@ def multilingual(size: str) -> Study:
             Variant("LSTM encoder", of_parts("blstm", "norm"), 11.86),
             Variant("ContextNet encoder", of_parts("contextnet"), 10.77),
             Variant("not told the language", untold),
-            Variant("temperature 3", sampled),
             Variant("base", base, 10.36, **scaling),
             Variant("deep encoder", deep, 10.13, **scaling),
             Variant(
@@ -96,13 +97,6 @@ def multilingual(size: str) -> Study:
                 10.37,
                 **told,
             ),
-            Variant(
-                "one decoder",
-                _nearest(lambda n: decoding(layers=n), range(1, 99), _parameters(families)),
-                10.13,
-                **shared,
-            ),
-            Variant("one for each family", families, 10.28, **shared),
         ],
         [
             Claim("At one size, a model for each language is better.", "a model for each", "one model"),
@@ -117,7 +111,6 @@ def multilingual(size: str) -> Study:
             Claim(
                 "At one size, a one-hot input matches adapters.", "one-hot, as large", "adapters", alike=True
             ),
-            Claim("One decoder beats one for each family.", "one decoder", "one for each family"),
         ],
         "Each monolingual model gets all of the steps. The deep and wide ones have 2.7 times the parameters.",
         "arXiv:2104.14830, text, average WER",
@@ -126,17 +119,20 @@ def multilingual(size: str) -> Study:
 
 
 def code_switching(size: str) -> Study:
-    both = _quick("multi-encoder-decoder", size, 1500)
+    both = _quick("multi-encoder-decoder", size, steps=1200, seconds=20)
     one, decoder = one_branch(both), both.decoder
     assert decoder is not None
     first, second = (Earlier(one, Lineage(speech=speech)) for speech in ("first language", "second language"))
 
+    def on_mixed(system: Preset) -> Preset:  # there is little of it
+        return going_on(system).with_recipe(steps=system.recipe.steps // 3)
+
     def pooled(name: str, system: Preset, paper: float | None = None) -> Variant:
         before = Earlier(system.with_recipe(steps=2 * system.recipe.steps), Lineage(speech="both languages"))
-        return Variant(name, going_on(system), paper, lineage=Lineage(start=before))
+        return Variant(name, on_mixed(system), paper, lineage=Lineage(start=before))
 
     def branched(name: str, system: Preset, paper: float) -> Variant:
-        return Variant(name, going_on(system), paper, lineage=Lineage(start=first, beside=second))
+        return Variant(name, on_mixed(system), paper, lineage=Lineage(start=first, beside=second))
 
     return Study(
         "code-switching",
@@ -156,6 +152,6 @@ def code_switching(size: str) -> Study:
         ],
         "Sentences that change language, spliced unless the corpus has some. All pretrain on unmixed speech.",
         "arXiv:2006.10414, SEAME man token error rate",
-        metric="mer",
+        metric="cer" if size == "classroom" else "mer",  # such small models spell hardly any word right
         mixing="languages",
     )

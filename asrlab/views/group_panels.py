@@ -2,16 +2,15 @@
 
 import textwrap
 from collections.abc import Iterator
-from itertools import cycle
 
 import pandas as pd
 
 from asrlab.studies import CONTROL, Results
 from asrlab.views.figure import LINES
 from asrlab.views.study_marks import axis_around, points
-from asrlab.views.widgets.scene import Axis, Mark, Panel
+from asrlab.views.widgets.scene import INK, Axis, Mark, Panel
 
-_SHOWN = 5  # variants
+_COLOURS = (*LINES, INK)  # one for each variant that is shown
 
 
 def group_panels(results: Results) -> Iterator[Panel]:
@@ -21,14 +20,14 @@ def group_panels(results: Results) -> Iterator[Panel]:
         ("speakers", "wer", "test WER (%)"),
         ("speakers", "counted", "counted right (%)"),
     ]:
-        means = results.by_group(kind, column).drop(index=CONTROL, errors="ignore")[:_SHOWN]
+        means = results.by_group(kind, column).drop(index=CONTROL, errors="ignore")[: len(_COLOURS)]
         if means.shape[1] > 1:
             yield _panel(means, kind, label)
 
 
 def _panel(means: pd.DataFrame, kind: str, label: str) -> Panel:
     marks: list[Mark] = []
-    for (name, rates), colour in zip(means.iterrows(), cycle(LINES)):
+    for (name, rates), colour in zip(means.iterrows(), _COLOURS, strict=False):
         line = list(enumerate(rates))
         marks += points(line, "line", colour, size=1) + points(
             line, "dots", colour, textwrap.shorten(str(name), 28)
