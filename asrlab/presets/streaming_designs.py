@@ -27,7 +27,7 @@ def _acoustic_model(name: str, encoder: EncoderConfig, recipe: Recipe, subwords:
 def post_norm(encoder: EncoderConfig) -> EncoderConfig:
     """The same layers, normalised after each residual sum instead of before each part."""
     block = tuple(each for part in encoder.block if part != "norm" for each in (part, "norm"))
-    return replace(encoder, block=block, pre_norm=False)  # type: ignore[arg-type]
+    return replace(encoder, block=block, pre_norm=False)
 
 
 AUGMENTED_MEMORY = (  # Wu 2020, with the suppression of Shi 2020
